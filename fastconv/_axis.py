@@ -1,0 +1,47 @@
+"""One spatial axis of a correlation, and the ways in which it can be cut."""
+
+from typing import NamedTuple
+
+
+class Axis(NamedTuple):
+    """Output `o` reads input `o * stride + tap * dilation - before`; cells outside the input are zero.
+
+    A transposed axis is the adjoint: there, input `i` feeds output `i * stride + tap * dilation - before`.
+    """
+
+    inputs: int
+    outputs: int
+    taps: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    transposed: bool = False
+
+    def adjoint(self) -> "Axis":
+        return self._replace(inputs=self.outputs, outputs=self.inputs, transposed=not self.transposed)
+
+    def with_outputs(self, part: slice) -> "Axis":
+        shift = part.start if self.transposed else -part.start * self.stride
+        return self._replace(outputs=part.stop - part.start, before=self.before + shift)
+
+    def with_taps(self, part: slice) -> "Axis":
+        return self._replace(taps=part.stop - part.start, before=self.before - part.start * self.dilation)
+
+    def live_taps(self) -> slice:
+        """The taps left once those at either end that see only padding are dropped."""
+        wide, narrow = (self.outputs, self.inputs) if self.transposed else (self.inputs, self.outputs)
+        start = max(0, -(((narrow - 1) * self.stride - self.before) // self.dilation))
+        stop = min(self.taps, (wide - 1 + self.before) // self.dilation + 1)
+        return slice(start, max(start, stop))
+
+    def inputs_read(self) -> int:
+        """How far into the input any output reaches."""
+        if self.transposed:
+            last = (self.outputs - 1 + self.before) // self.stride
+        else:
+            last = (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation - self.before
+        return min(self.inputs, last + 1)
+
+    @property
+    def is_identity(self) -> bool:
+        return self.taps == self.stride == 1 and self.before == 0 and self.inputs == self.outputs

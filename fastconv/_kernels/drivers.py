@@ -1,0 +1,157 @@
+"""The two operations, as jobs for the pool. They make the same journey, with two legs reversed:
+
+    correlate          image -> band,  weights -> panels,  band x panels -> sums -> result
+    weight gradient    image -> band,  result -> sums,     band x sums -> panels -> weights
+
+A panel holds the weights of one tile's width of filters; a block is the panels of one job.
+"""
+
+from collections.abc import Callable
+
+from .._machine.compiler import inlined
+from .._machine.memory import Floats, Integers, call, clear
+from .._machine.vector import add, load, store
+from .job import HELD_BAND, HELD_BLOCK, Block, Job, block_at, carry, carry_band, carry_weights, locate, open_job
+from .records import Task
+
+
+@inlined
+def _fetch_bias(job: Job, block: Block) -> None:
+    """One row per panel, laid out like a row of its weights."""
+    plan, bias, row = job.plan, job.task.bias, job.scratch + job.plan.bias_at
+    lane_stride = plan.filters if plan.group_lanes > 1 else 1
+    for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
+        first = block.group * plan.filters + first_filter
+        lane, lanes = 0, (block.group_stop - block.group) * min(plan.filter_lanes, plan.filters - first_filter)
+        while lane < lanes:
+            row[lane] = bias[first + lane * lane_stride]
+            lane += 1
+        row += plan.panel_width
+
+
+@inlined
+def _multiply_panels(job: Job, panels: Floats, count: int) -> None:
+    """Slot by slot, so that one slot's share of the band stays in cache for all the panels."""
+    plan, scratch = job.plan, job.scratch
+    for index in range(plan.slot_count):
+        slot = plan.slots[index]
+        for panel in range(count):
+            weights = panels + panel * plan.panel_pitch
+            sums = scratch + (plan.sums_at + panel * plan.sums_pitch + slot.sums_at)
+            bias = scratch + (plan.bias_at + panel * plan.panel_width if slot.biased else plan.zeros_at)
+            band = scratch + plan.band_at
+            call(
+                plan.multiply,
+                band,
+                weights,
+                sums,
+                plan.pixels,
+                plan.pixel_count,
+                slot.taps,
+                slot.count,
+                bias,
+                1,
+                plan.column_pitch,
+            )
+
+
+def build_correlate() -> Callable[..., None]:
+    def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
+        """One box of the result, for one block of filters."""
+        job = open_job(task, workspace, fresh)
+        plan, scratch = job.plan, job.scratch
+        box, index = number // plan.blocks, number % plan.blocks
+        block = block_at(plan, index)
+        if workspace[HELD_BAND] != number // plan.filter_blocks + 1:
+            workspace[HELD_BAND] = number // plan.filter_blocks + 1
+            locate(job, plan.image, box)
+            locate(job, plan.result, box)
+            carry_band(job, block, block.group)
+        panels = task.shared + index * plan.block_size if plan.shared else scratch + plan.panels_at
+        if workspace[HELD_BLOCK] != index + 1:
+            workspace[HELD_BLOCK] = index + 1
+            if not plan.shared:
+                carry_weights(job, block, panels)
+            if task.has_bias:
+                _fetch_bias(job, block)
+        count = (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
+        _multiply_panels(job, panels, count)
+        for panel in range(count):
+            sums = scratch + (plan.sums_at + panel * plan.sums_pitch)
+            carry(job, plan.result, task.result, block.group, block.filter + panel * plan.filter_lanes, sums)
+
+    return correlate
+
+
+def build_pack_weights() -> Callable[..., None]:
+    def pack_weights(task: Task, number: int, workspace: Integers, fresh: int) -> None:
+        """One block of the shared panels, ahead of `correlate`."""
+        job = open_job(task, workspace, fresh)
+        plan = job.plan
+        block, panels = block_at(plan, number), task.shared + number * plan.block_size
+        if block.filter_stop % plan.filter_lanes or block.group_stop % plan.group_lanes:
+            clear(panels, plan.block_size)  # some lanes will stay empty
+        carry_weights(job, block, panels)
+
+    return pack_weights
+
+
+@inlined
+def _add_box(job: Job, block: Block, panels: Floats) -> None:
+    """Add the located box's share of the weight gradient to a block of panels."""
+    plan = job.plan
+    band, sums = job.scratch + plan.band_at, job.scratch + plan.sums_at
+    for group in range(block.group, block.group_stop, plan.group_lanes):
+        carry_band(job, block, group)
+        for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
+            carry(job, plan.result, job.task.result, group, first_filter, sums)
+            for index in range(plan.slot_count):
+                slot = plan.slots[index]
+                call(
+                    plan.multiply,
+                    band,
+                    sums + slot.sums_at,
+                    panels,
+                    slot.taps,
+                    slot.count,
+                    plan.pixels,
+                    plan.pixel_count,
+                    sums,
+                    0,
+                    plan.column_pitch,
+                )
+            panels += plan.panel_pitch
+
+
+def build_weight_gradient() -> Callable[..., None]:
+    def weight_gradient(task: Task, number: int, workspace: Integers, fresh: int) -> None:
+        """One block of the gradient, summed over one part of the boxes."""
+        job = open_job(task, workspace, fresh)
+        plan = job.plan
+        part, block = number // plan.blocks, block_at(plan, number % plan.blocks)
+        panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.panels_at
+        clear(panels, plan.block_size)
+        first, boxes = task.first_box, task.stop_box - task.first_box
+        for box in range(first + boxes * part // plan.parts, first + boxes * (part + 1) // plan.parts):
+            locate(job, plan.image, box)
+            locate(job, plan.result, box)
+            _add_box(job, block, panels)
+        if not plan.shared:
+            carry_weights(job, block, panels)
+
+    return weight_gradient
+
+
+def build_add_parts(width: int) -> Callable[..., None]:
+    def add_parts(task: Task, number: int, workspace: Integers, fresh: int) -> None:
+        """One block of the gradient, after `weight_gradient`: its parts, always in the same order."""
+        job = open_job(task, workspace, fresh)
+        plan = job.plan
+        panels = task.shared + number * plan.block_size
+        for part in range(1, plan.parts):
+            addends = panels + part * plan.blocks * plan.block_size
+            for at in range(0, plan.block_size, width):
+                store(panels + at, add(load(panels + at, width), load(addends + at, width)))
+        carry_weights(job, block_at(plan, number), panels)
+
+    return add_parts

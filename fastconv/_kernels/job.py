@@ -1,0 +1,93 @@
+"""What every job does: open its thread's workspace, and carry operands through their ports."""
+
+from typing import NamedTuple
+
+from .._machine.compiler import inlined
+from .._machine.memory import Floats, Integers, call, clear, recast
+from .records import Plan, Port, Task
+
+# The first words of a workspace say what its scratch still holds from the last job, plus one.
+HELD_BAND, HELD_BLOCK, STATE_WORDS = 0, 1, 8
+
+
+class Job(NamedTuple):
+    task: Task
+    plan: Plan
+    workspace: Integers
+    scratch: Floats
+
+
+class Block(NamedTuple):
+    """Where a block of weights starts and stops."""
+
+    group: int
+    channel: int
+    filter: int
+    group_stop: int
+    channel_stop: int
+    filter_stop: int
+
+
+@inlined
+def open_job(task: Task, workspace: Integers, fresh: int) -> Job:
+    plan = task.plan
+    scratch = recast(workspace + plan.integer_words, task.shared)
+    if fresh:  # lanes that nothing fills must not hold NaNs, or slow subnormals, from another call
+        clear(workspace, plan.integer_words)
+        clear(scratch, plan.scratch_size)
+    return Job(task, plan, workspace, scratch)
+
+
+@inlined
+def block_at(plan: Plan, index: int) -> Block:
+    group = index // (plan.filter_blocks * plan.channel_blocks) * plan.group_span
+    channel = index // plan.filter_blocks % plan.channel_blocks * plan.channel_span
+    first_filter = index % plan.filter_blocks * plan.filter_span
+    return Block(
+        group,
+        channel,
+        first_filter,
+        min(group + plan.group_span, plan.groups),
+        min(channel + plan.channel_span, plan.channels),
+        min(first_filter + plan.filter_span, plan.filters),
+    )
+
+
+@inlined
+def locate(job: Job, port: Port, box: int) -> None:
+    call(port.locate, port.window, box, job.workspace + port.window.cells_at, job.scratch)
+
+
+@inlined
+def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: Floats) -> None:
+    """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
+    # Lanes run along groups or along channels, so one of these factors is 1.
+    lanes = min(job.plan.group_lanes, job.plan.groups - group) * min(port.channel_lanes, port.channels - channel)
+    start = array + (group * port.group_stride + channel * port.channel_stride)
+    untransformed = job.scratch + port.staging_at if port.step_count else block
+    if port.step_count and not port.inward:
+        call(port.transform, port, job.scratch, block, job.task.non_finite)
+    call(port.move, port.window, job.workspace + port.window.cells_at, start, untransformed, lanes)
+    if port.step_count and port.inward:
+        call(port.transform, port, job.scratch, block, job.task.non_finite)
+
+
+@inlined
+def carry_band(job: Job, block: Block, group: int) -> None:
+    band = job.scratch + job.plan.band_at
+    for channel in range(block.channel, block.channel_stop, job.plan.image.channel_lanes):
+        carry(job, job.plan.image, job.task.image, group, channel, band)
+        band += job.plan.band_pitch
+
+
+@inlined
+def carry_weights(job: Job, block: Block, panels: Floats) -> None:
+    """Pack a block of weights into panels, or unpack a block of their gradient."""
+    plan = job.plan
+    for channel in range(block.channel, block.channel_stop, plan.chunk):
+        locate(job, plan.weights, channel // plan.chunk)
+        panel = panels + (channel - block.channel) * plan.panel_width
+        for group in range(block.group, block.group_stop, plan.group_lanes):
+            for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
+                carry(job, plan.weights, job.task.weights, group, first_filter, panel)
+                panel += plan.panel_pitch

@@ -1,0 +1,129 @@
+"""What a plan tells the kernels. Every size and offset counts elements, never bytes."""
+
+from typing import NamedTuple
+
+from .._machine.memory import ArrayData, Floats, Integers
+
+
+class Span(NamedTuple):
+    """One axis of a window: the runs of cells that a box touches, and their places in scratch."""
+
+    size: int
+    stride: int
+    boxes: int
+    advance: int  # cells from one box's origin to the next
+    runs: Integers  # (position from the origin, offset in scratch, length) triples
+    count: int
+    step: int  # between the cells of a run; only a planar window's last axis has runs of several
+    low: int  # the positions touched lie in range(low, high)
+    high: int
+
+
+class Window(NamedTuple):
+    """How a box of an array maps onto one block of scratch."""
+
+    spans: list[Span]
+    rank: int
+    lane_stride: int  # between the channels (or groups) of a block, in the array
+    lane_pitch: int  # the same, in scratch
+    cells_at: int  # where the workspace keeps the list of located cells
+    padded_at: int  # the scratch that must read as zero where a box overhangs the array
+    padded_size: int
+
+
+class Step(NamedTuple):
+    """`target = sum(factor * source)` over `count` runs of `length`: one row of a transform."""
+
+    terms: int  # one to three
+    sources: Integers
+    halves: Integers  # twice each factor
+    target: int
+    count: int
+    length: int
+    source_pitch: int
+    target_pitch: int
+    from_block: int  # offsets are from the operand's block if set, else from the start of scratch
+    to_block: int
+
+
+class Port(NamedTuple):
+    """An operand's way between its array and the tile: a window, and a transform if an axis is paired."""
+
+    inward: int
+    window: Window
+    group_stride: int
+    channel_stride: int  # the weights' "channels" are their filters
+    channels: int
+    channel_lanes: int  # how many are moved at once
+    locate: int  # the addresses of three kernels
+    move: int
+    transform: int
+    steps: list[Step]
+    step_count: int
+    staging_at: int  # the untransformed box
+
+
+class Slot(NamedTuple):
+    """One of the matrix products that make a box."""
+
+    taps: Integers  # (band offset, panel offset) pairs
+    count: int
+    sums_at: int
+    biased: int  # every output has one slot that feeds it alone, and so carries its bias
+
+
+class Plan(NamedTuple):
+    """A whole pass. A job is one or more boxes of the image, times one block of the weights."""
+
+    image: Port
+    weights: Port
+    result: Port
+    multiply: int
+    slots: list[Slot]
+    slot_count: int
+    pixels: Integers  # (band offset, sums offset) pairs
+    pixel_count: int
+    column_pitch: int  # between the filters of sums whose lanes run along pixels
+
+    groups: int
+    channels: int  # per group
+    filters: int
+    group_lanes: int  # of each, how many a panel has
+    filter_lanes: int
+    group_span: int  # of each, how many a block has
+    channel_span: int
+    filter_span: int
+    channel_blocks: int
+    filter_blocks: int
+    blocks: int
+    chunk: int  # channels of a panel that are packed at once
+    parts: int  # into which a weight gradient splits its boxes
+    shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
+
+    integer_words: int  # a workspace is this many integers, then `scratch_size` floats
+    scratch_size: int
+    band_at: int
+    band_pitch: int
+    sums_at: int
+    sums_pitch: int
+    bias_at: int
+    zeros_at: int
+    panels_at: int
+    panel_width: int
+    panel_pitch: int
+    block_size: int
+
+
+class Task(NamedTuple):
+    """A plan and the arrays of one call."""
+
+    plan: Plan
+    image: ArrayData
+    weights: ArrayData
+    result: ArrayData
+    bias: ArrayData  # read only if `has_bias`
+    has_bias: int
+    shared: Floats
+    first_box: int  # the boxes that a weight gradient sums
+    stop_box: int
+    non_finite: Integers  # set if an outward transform met a NaN or an infinity

@@ -1,0 +1,1 @@
+"""What the kernels stand on: the CPU table, compile-time types, the compiler and the threads."""

@@ -1,0 +1,74 @@
+"""Compiles kernels on demand, and keeps them in Numba's disk cache."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+
+from . import cpu
+from .memory import numba_type
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No reference counts and no exceptions: kernels see raw memory only. No fastmath: it drops NaNs.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+_kernels: dict[tuple[Any, ...], Any] = {}  # never emptied: plans hold these kernels' addresses
+
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock from a thread that it does not have.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def inlined(function: Function) -> Function:
+    """Mark a piece of a kernel. It must differ between variants by its argument types alone."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(build: Callable[..., Callable[..., None]], dtype: str, *variant: int) -> Any:
+    """Compile the function `build(*variant)` to a C callback, with the signature that it is annotated with.
+
+    The function may close over plain values only: anything else would defeat the cache.
+    """
+    key = (build, dtype, variant)
+    if key not in _kernels:
+        with global_compiler_lock:
+            if key not in _kernels:
+                _kernels[key] = _compile(build(*variant), dtype, variant)
+    return _kernels[key]
+
+
+def _compile(function: Callable[..., None], dtype: str, variant: tuple[int, ...]) -> Any:
+    # Numba keys its cache and its symbols by name, and watches the defining file only.
+    function.__qualname__ = re.sub(r"\W+", "_", f"{function.__name__} {dtype} {variant} {_fingerprint()}")
+    annotations = [annotation for name, annotation in function.__annotations__.items() if name != "return"]
+    signature = numba.void(*(numba_type(annotation, getattr(numba, dtype)) for annotation in annotations))
+    try:
+        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+    except Exception:  # a damaged or unwritable cache can raise nearly anything; real errors recur below
+        with contextlib.suppress(OSError, RuntimeError):
+            FunctionCache(function).flush()  # so that the next process writes a sound entry
+        return numba.cfunc(signature, **_OPTIONS)(function)
+
+
+@functools.cache
+def _fingerprint() -> str:
+    """A digest of the target and of every source file that compiled code comes from."""
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256(repr((cpu.target(), numba.__version__)).encode())
+    for source in sorted([*package.glob("_kernels/*.py"), *package.glob("_machine/*.py")]):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,157 @@
+"""A private pool of threads that claim jobs from an atomic counter.
+
+The caller posts a round of jobs, works on it too, and closes it, all in one compiled call. So no
+worker is writing while Python, and with it a signal handler, runs in the calling thread. Workers
+are only ever a help: a round that none of them joins is finished by its caller.
+"""
+
+import contextlib
+import ctypes
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .compiler import kernel
+from .memory import Integers, atomic_add, atomic_read, atomic_swap, call
+
+# How often an idle worker looks for a round before it sleeps: about a millisecond, which bridges
+# the gap between two layers of a network.
+PATIENCE = 2000
+
+# The words of the board that the threads share.
+OWNED, POSTED, SERIAL, BUSY, BOARD_WORDS = 0, 1, 2, 8, 16
+
+
+class Round(NamedTuple):
+    """Jobs to be run as `kernel(argument, job, workspace, is_first_job_of_thread)`."""
+
+    kernel: int
+    argument: int
+    next_job: Integers
+    stop: int
+    grain: int  # consecutive jobs that share work, and so are best claimed together
+    threads: int
+    workspaces: int  # the address of the first of `threads`
+    workspace_bytes: int
+
+
+def _work() -> Callable[..., None]:
+    def work(posted: Round, seat: int) -> None:
+        """Claim ever shorter runs of jobs: long ones keep data local, short ones end together."""
+        workspace = posted.workspaces + seat * posted.workspace_bytes
+        fresh = 1
+        while seat < posted.threads:
+            count = max(1, (posted.stop - atomic_read(posted.next_job)) // (2 * posted.threads))
+            if count > posted.grain:
+                count -= count % posted.grain
+            first = atomic_add(posted.next_job, count)
+            if first >= posted.stop:
+                return
+            for job in range(first, min(first + count, posted.stop)):
+                call(posted.kernel, posted.argument, job, workspace, fresh)
+                fresh = 0
+
+    return work
+
+
+def _lead() -> Callable[..., None]:
+    def lead(board: Integers, posted: int, work: int, give_way: int) -> None:
+        if atomic_swap(board + OWNED, 1):  # another caller has the workers
+            call(work, posted, 0)
+            return
+        atomic_swap(board + POSTED, posted)
+        atomic_add(board + SERIAL, 1)
+        call(work, posted, 0)
+        atomic_swap(board + POSTED, 0)
+        while atomic_read(board + BUSY):
+            call(give_way)
+        atomic_swap(board + OWNED, 0)
+
+    return lead
+
+
+def _serve() -> Callable[..., None]:
+    def serve(board: Integers, seat: int, work: int, give_way: int) -> None:
+        served, idle = -1, 0
+        while idle < PATIENCE:
+            serial = atomic_read(board + SERIAL)
+            if serial == served:
+                idle += 1
+                call(give_way)
+                continue
+            served, idle = serial, 0
+            atomic_add(board + BUSY, 1)  # first, so that the leader cannot leave with the round in use
+            posted = atomic_read(board + POSTED)
+            if posted:
+                call(work, posted, seat)
+            atomic_add(board + BUSY, -1)
+
+    return serve
+
+
+@functools.cache
+def _entry(build: Callable[[], Callable[..., None]]) -> Any:
+    """A kernel as a Python callable that takes addresses and releases the GIL."""
+    arguments = [ctypes.c_int64] * build().__code__.co_argcount
+    return ctypes.CFUNCTYPE(None, *arguments)(kernel(build, "int64").address)
+
+
+@functools.cache
+def _callbacks() -> tuple[int, int]:
+    """The addresses of `work`, and of the system call that lets another thread have this core."""
+    if sys.platform == "win32":
+        give_way = ctypes.windll.kernel32.SwitchToThread
+    else:
+        give_way = ctypes.CDLL(None).sched_yield
+    return kernel(_work, "int64").address, ctypes.c_void_p.from_buffer(give_way).value or 0
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._board = np.zeros(BOARD_WORDS, np.int64)
+        self._board_address = self._board.ctypes.data
+        self._bells: list[threading.Lock] = []  # a worker sleeps until its bell is released
+        self._hiring = threading.RLock()
+
+    def run(self, posted: int, threads: int) -> None:
+        """Finish the `Round` at the address `posted`."""
+        if threads == 1:
+            _entry(_work)(posted, 0)
+            return
+        if len(self._bells) < threads - 1:
+            self._hire(threads - 1)
+        for bell in self._bells[: threads - 1]:
+            if bell.locked():
+                with contextlib.suppress(RuntimeError):  # another caller rang first
+                    bell.release()
+        _entry(_lead)(self._board_address, posted, *_callbacks())
+
+    def _hire(self, workers: int) -> None:
+        serve, callbacks = _entry(_serve), _callbacks()
+        # RuntimeError: no thread can start, as while the interpreter exits.
+        with self._hiring, contextlib.suppress(RuntimeError):
+            while len(self._bells) < workers:
+                bell = threading.Lock()
+                self._bells.append(bell)  # before the start, so that an interrupt cannot seat two workers alike
+                arguments = (bell, serve, self._board, len(self._bells), callbacks)
+                threading.Thread(target=_worker, args=arguments, name="fastconv", daemon=True).start()
+
+
+def _worker(bell: threading.Lock, serve: Any, board: np.ndarray, seat: int, callbacks: tuple[int, int]) -> None:
+    address = board.ctypes.data
+    while bell.acquire():
+        serve(address, seat, *callbacks)
+
+
+_pool = _Pool()
+run = _pool.run
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)

@@ -1,0 +1,156 @@
+"""Runs a checked pass on the kernels: as one of the two operations, with any conversions around it."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _borders, _complex, _operations
+from ._axis import Axis
+from ._calls import Gradients, Kind, Pass
+from ._geometry import Layer
+from ._operations import Axes
+from ._views import bias_gradient_view, views
+
+
+def _native(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Contiguous copies also make the bits of a result independent of how its operands were strided."""
+    flags = array.flags
+    return array if array.dtype is dtype and flags.c_contiguous and flags.aligned else _converted(array, dtype)
+
+
+def _converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.require(array, dtype, "CAE")
+
+
+def _correlate(work: Pass, axes: Axes, image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> None:
+    bias = work.bias
+    if bias is not None:
+        count = result.shape[1] * result.shape[2]
+        bias = _native(bias if len(bias) == count else bias.repeat(count), result.dtype)
+    if result.dtype.kind == "c":
+        _complex.correlate(axes, image, weights, bias, result, work.conjugate)
+    else:
+        _operations.correlate(axes, image, weights, bias, result, work.numbers.may_pair)
+
+
+def _weight_gradient(work: Pass, axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray) -> None:
+    if weights.dtype.kind == "c":
+        _complex.weight_gradient(axes, image, result, weights, work.conjugate)
+    else:
+        _operations.weight_gradient(axes, image, result, weights, work.numbers.may_pair)
+
+
+def _padded_input(work: Pass) -> tuple[Layer, np.ndarray]:
+    layer, dtype = work.layer, work.numbers.computed
+    if layer.mode == "constant":
+        return layer, _native(work.first, dtype)
+    return _borders.on_padded_input(layer), _borders.pad(layer, work.first, dtype)
+
+
+def _forward(work: Pass, result: np.ndarray) -> None:
+    layer, image = _padded_input(work)
+    view = views(layer)
+    _correlate(
+        work,
+        view.axes,
+        view.input.of(image),
+        view.weights.of(_native(work.second, result.dtype)),
+        view.output.of(result),
+    )
+
+
+def _input(work: Pass, result: np.ndarray) -> None:
+    layer, padded = work.layer, result
+    if layer.mode != "constant":
+        layer = _borders.on_padded_input(layer)
+        padded = np.empty(layer.input_shape, result.dtype)
+    view, gradient, weights = views(layer), _native(work.first, result.dtype), _native(work.second, result.dtype)
+    _correlate(
+        work, view.adjoint_axes, view.output.of(gradient), view.adjoint_weights.of(weights), view.input.of(padded)
+    )
+    if padded is not result:
+        result[...] = _borders.fold(work.layer, padded)
+
+
+def _weight(work: Pass, result: np.ndarray) -> None:
+    layer, image = _padded_input(work)
+    view = views(layer)
+    _weight_gradient(
+        work,
+        view.axes,
+        view.input.of(image),
+        view.output.of(_native(work.second, result.dtype)),
+        view.weights.of(result),
+    )
+
+
+def _bias(work: Pass, result: np.ndarray) -> None:
+    """A bias is the weight of a channel of ones, so it gets the same threads and the same accuracy."""
+    gradient = bias_gradient_view(work.layer, work.second.shape, result.size).of(_native(work.second, result.dtype))
+    batch, _, channels, pixels = gradient.shape
+    real = result.real.dtype
+    ones = np.ndarray((batch, 1, 1, pixels), real, np.ones(1, real), strides=(0, 0, 0, 0))
+    for part, total in (
+        ((gradient.real, result.real), (gradient.imag, result.imag)) if result.dtype != real else ((gradient, result),)
+    ):
+        _operations.weight_gradient(
+            (Axis(pixels, pixels),), ones, part, total.reshape(1, 1, channels, 1), may_pair=False
+        )
+
+
+_FILL = {Kind.FORWARD: _forward, Kind.INPUT: _input, Kind.WEIGHT: _weight, Kind.BIAS: _bias}
+
+
+def _check_out(out: Any, work: Pass) -> None:
+    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+        raise TypeError(f"out is a {type(out).__name__}, but it must be a NumPy array without a mask")
+    if out.shape != work.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {work.shape}")
+    if out.dtype != work.numbers.returned:
+        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {work.numbers.returned}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only, but it must be writeable")
+
+
+def _mapped_file(array: Any) -> Any:
+    while isinstance(array, np.ndarray) and getattr(array, "filename", None) is None:
+        array = array.base
+    return getattr(array, "filename", None)
+
+
+def _overlap(out: np.ndarray, operand: np.ndarray) -> bool:
+    """Two maps of one file overlap too, though their addresses do not."""
+    file = _mapped_file(out)
+    return np.may_share_memory(out, operand) or (file is not None and file == _mapped_file(operand))
+
+
+def _can_fill(out: np.ndarray, work: Pass) -> bool:
+    operands = (operand for operand in (work.first, work.second, work.bias) if operand is not None)
+    return (
+        out.dtype == work.numbers.computed
+        and out.flags.c_contiguous
+        and out.flags.aligned
+        and not any(_overlap(out, operand) for operand in operands)
+    )
+
+
+def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
+    computed, returned, _ = work.numbers
+    if out is not None:
+        _check_out(out, work)
+        if _can_fill(out, work):
+            _FILL[work.kind](work, np.asarray(out))
+            return out
+    result = np.empty(work.shape, computed)
+    _FILL[work.kind](work, result)
+    if out is None and returned is computed:
+        return result
+    out = np.empty(work.shape, returned) if out is None else out
+    with np.errstate(over="ignore"):
+        np.copyto(out, result, casting="unsafe")
+    return out
+
+
+def run_all(passes: list[Pass | None]) -> Gradients:
+    return Gradients(*(None if work is None else run(work) for work in passes))

@@ -1,0 +1,1 @@
+"""Plain Python that turns a geometry into tables for the kernels. It never sees data."""

@@ -1,0 +1,69 @@
+"""The ways in which a problem can be cut into jobs."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .problem import Problem
+from .strategy import Lanes, Strategy
+
+MOST_ROWS_PER_BOX = 1024
+MOST_PARTS = 64  # more would round too much as they are added
+CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
+
+
+class Blocking(NamedTuple):
+    """Each field is one value, or during a search an array with one value per candidate."""
+
+    box: tuple[Any, ...]  # tiles along each axis
+    group_span: Any
+    channel_span: Any
+    filter_span: Any
+    parts: Any
+    shared: Any
+
+    def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
+        def value(field: Any) -> int:
+            return int(np.broadcast_to(field, shape).flat[index])
+
+        return Blocking(tuple(map(value, self.box)), *map(value, self[1:]))
+
+
+def _even_cuts(total: int, unit: int, most: int, growth: float) -> np.ndarray:
+    """Multiples of `unit`, about `growth` apart, that cut `total` into nearly equal pieces."""
+    units = -(-total // unit)
+    longest = max(1, min(units, most // unit))
+    aims = np.append(growth ** np.arange(math.log(longest, growth)), longest).astype(np.int64)
+    return np.unique(-(-units // -(-units // aims))) * unit
+
+
+def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
+    """One box per row. A box spans samples only if it holds each of them whole."""
+    forms = strategy.forms(problem)
+    row = strategy.tile.lanes if strategy.lanes is Lanes.PIXELS else 1
+    most, growth = MOST_ROWS_PER_BOX * row, 1.3 if len(forms) < 4 else 1.7
+    boxes = np.ones((1, 0), np.int64)
+    for axis, form in reversed(list(enumerate(forms))):
+        unit = max(form.spacing, row if axis == len(forms) - 1 else 1)
+        extents = np.minimum(_even_cuts(form.tiles, unit, most, growth), form.tiles)
+        boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
+        sizes = boxes.prod(axis=1)
+        boxes = boxes[sizes <= max(most, sizes.min())]
+    whole = (boxes[:, 1:] == [form.tiles for form in forms[1:]]).all(axis=1)
+    return boxes[whole | (boxes[:, 0] == 1)]
+
+
+def candidates(problem: Problem, strategy: Strategy) -> Blocking:
+    """Every choice, each along an array axis of its own."""
+    boxes = _boxes(problem, strategy)
+    filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
+    if not problem.gradient:
+        rows, filters, shared = np.ix_(np.arange(len(boxes)), filters, [0, 1])
+        return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, shared)
+    groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)
+    channels = np.minimum(_even_cuts(problem.channels, CHANNEL_UNIT, 512, 2), problem.channels)
+    rows, groups, channels, filters, parts = np.ix_(
+        np.arange(len(boxes)), groups, channels, filters, [1, 2, 4, 8, 16, MOST_PARTS]
+    )
+    return Blocking(tuple(boxes.T[:, rows]), groups, channels, filters, parts, parts > 1)

@@ -1,0 +1,89 @@
+"""What there is to plan: one of the two operations, on operands with known strides."""
+
+import math
+from typing import NamedTuple
+
+from .._axis import Axis
+
+LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
+
+
+class Strides(NamedTuple):
+    """In elements. The weights' `channel` steps between filters, and their first axis between channels."""
+
+    group: int
+    channel: int
+    axes: tuple[int, ...]
+
+
+class Problem(NamedTuple):
+    gradient: bool  # whether the weights are written, rather than the result
+    itemsize: int
+    groups: int
+    channels: int  # per group
+    filters: int
+    axes: tuple[Axis, ...]  # the batch, then space
+    image: Strides
+    weights: Strides
+    result: Strides
+
+    @property
+    def dtype(self) -> str:
+        return f"float{8 * self.itemsize}"
+
+    @property
+    def weight_count(self) -> int:
+        return self.groups * self.filters * self.channels * math.prod(axis.taps for axis in self.axes)
+
+    def with_batch(self, batch: int) -> "Problem":
+        """The same samples, `batch` of them back to back. Nothing of the real batch is left in it."""
+
+        def restacked(strides: Strides, sample_size: int) -> Strides:
+            return strides._replace(axes=(self.groups * sample_size, *strides.axes[1:]))
+
+        space = self.axes[1:]
+        return self._replace(
+            axes=(Axis(batch, batch), *space),
+            image=restacked(self.image, self.channels * math.prod(axis.inputs for axis in space)),
+            result=restacked(self.result, self.filters * math.prod(axis.outputs for axis in space)),
+        )
+
+    def simplified(self) -> "Problem":
+        """The same work on fewer and longer spatial axes: a 1x1 layer, say, has only one."""
+        problem = self
+        for index in range(len(self.axes) - 1, 0, -1):
+            axis, outer = problem.axes[index], problem.axes[index - 1]
+            if axis.inputs == axis.outputs == axis.taps == 1 and axis.before == 0:
+                problem = problem._without(index, outer, keep_strides=True)
+            elif index > 1 and problem._folds(index):
+                size = axis.inputs
+                merged = Axis(
+                    outer.inputs * size,
+                    outer.outputs * size,
+                    outer.taps,
+                    1,
+                    outer.dilation * size,
+                    outer.before * size,
+                    outer.transposed,
+                )
+                problem = problem._without(index, merged, keep_strides=False)
+        return problem
+
+    def _folds(self, index: int) -> bool:
+        axis, outer = self.axes[index], self.axes[index - 1]
+        adjacent = all(side.axes[index - 1] == side.axes[index] * axis.inputs for side in (self.image, self.result))
+        return adjacent and axis.is_identity and outer.stride == 1 and (outer.taps == 1 or axis.inputs < LONGEST_FOLD)
+
+    def _without(self, index: int, outer: Axis, keep_strides: bool) -> "Problem":
+        """Drop an axis. The one before it becomes `outer`, with its own strides or with the dropped one's."""
+
+        def drop(strides: Strides, position: int) -> Strides:
+            return strides._replace(axes=strides.axes[:position] + strides.axes[position + 1 :])
+
+        position = index if keep_strides else index - 1
+        return self._replace(
+            axes=(*self.axes[: index - 1], outer, *self.axes[index + 1 :]),
+            image=drop(self.image, position),
+            weights=drop(self.weights, index),
+            result=drop(self.result, position),
+        )

@@ -1,0 +1,103 @@
+"""Steers the planner onto a chosen path, so that small cases reach code that it keeps for large ones."""
+
+import contextlib
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import fastconv
+from fastconv import _operations
+from fastconv._plan import choose, strategy
+from fastconv._plan.cost import Model
+from fastconv._plan.strategy import Lanes
+
+
+class Path(NamedTuple):
+    lanes: Lanes
+    paired: bool
+    planar: bool
+
+    def __str__(self):
+        return f"{self.lanes.name.lower()}{'-paired' * self.paired}{'-planar' * self.planar}"
+
+    def admits(self, way):
+        return (way.lanes, any(way.paired), way.planar) == self
+
+
+PATHS = [
+    *(Path(Lanes.FILTERS, paired, planar) for paired in (False, True) for planar in (False, True)),
+    *(Path(Lanes.PIXELS, paired, True) for paired in (False, True)),
+    Path(Lanes.GROUPS, False, False),
+]
+
+
+def forget_plans():
+    _operations._route.cache_clear()
+    choose._best.cache_clear()
+
+
+@contextlib.contextmanager
+def planner(*patches):
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        stack.callback(forget_plans)
+        forget_plans()
+        yield
+
+
+@contextlib.contextmanager
+def on_path(path):
+    """Wherever `path` can serve, it does, with as many axes paired as can be. Yields the strategies used."""
+    offer, pick, used = strategy.candidates, _operations.choose, []
+
+    def candidates(problem, may_pair):
+        ways = list(offer(problem, may_pair))
+        ways = [way for way in ways if path.admits(way)] or [way for way in ways if not any(way.paired)]
+        return [way for way in ways if sum(way.paired) == max(sum(way.paired) for way in ways)]
+
+    def recorded(*arguments):
+        choice = pick(*arguments)
+        used.append(choice.strategy)
+        return choice
+
+    with planner(
+        mock.patch.object(strategy, "candidates", candidates),
+        mock.patch.object(_operations, "choose", recorded),
+        mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
+    ):
+        yield used
+
+
+def at_random(seed):
+    """Any strategy and any blocking that fits in memory, however slow."""
+    rng, offer, cycles = np.random.default_rng(seed), strategy.candidates, Model.cycles
+
+    def candidates(problem, may_pair):
+        ways = list(offer(problem, may_pair))
+        path = rng.choice(sorted({str(path) for path in PATHS if any(map(path.admits, ways))}))
+        ways = [way for way in ways if str(Path(way.lanes, any(way.paired), way.planar)) == path]
+        return [ways[rng.integers(len(ways))]]
+
+    def shuffled(model, threads):
+        real = cycles(model, threads)
+        return np.where(real < 1e30, rng.random(real.shape), real)
+
+    return planner(
+        mock.patch.object(strategy, "candidates", candidates),
+        mock.patch.object(Model, "cycles", shuffled),
+        mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
+        mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
+        mock.patch.object(_operations, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),
+    )
+
+
+@contextlib.contextmanager
+def threads(count):
+    before = fastconv.get_num_threads()
+    fastconv.set_num_threads(count)
+    try:
+        yield
+    finally:
+        fastconv.set_num_threads(before)
