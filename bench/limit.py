@@ -14,15 +14,18 @@ from fastconv._machine.vector import broadcast, load, multiply_add, store
 from .timing import best_time, settle
 
 STEPS = 10_000_000
-REGISTERS = 12  # enough independent sums to hide the latency, and few enough for any CPU
+REGISTERS = 4  # in each of three sums: enough to hide the latency, and few enough for any CPU
 
 
 def _build_spin(lanes: int) -> Callable[..., None]:
     def spin(values: Floats) -> None:
-        half, sums = broadcast(values[0], lanes), load(values, lanes)
+        half = broadcast(values[0], lanes)
+        first, second, third = load(values, lanes), load(values + 1, lanes), load(values + 2, lanes)
         for _ in range(STEPS):
-            sums = multiply_add(sums, half, half)
-        store(values, sums)
+            first = multiply_add(half, half, first)
+            second = multiply_add(half, half, second)
+            third = multiply_add(half, half, third)
+        store(values, multiply_add(first, second, third))
 
     return spin
 
@@ -33,10 +36,10 @@ def multiply_add_limit(dtype: str, threads: int) -> float:
     spin = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(kernel(_build_spin, dtype, lanes).address)
 
     def work(_: int) -> None:
-        values = np.full(lanes, 0.5, dtype)
+        values = np.full(lanes + 2, 0.5, dtype)
         spin(values.ctypes.data)
 
     settle()
     with ThreadPoolExecutor(threads) as pool:
         seconds = best_time(lambda: list(pool.map(work, range(threads))), 0.3)
-    return 2 * lanes * STEPS * threads / seconds / 1e9
+    return 2 * 3 * lanes * STEPS * threads / seconds / 1e9

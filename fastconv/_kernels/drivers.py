@@ -11,7 +11,21 @@ from collections.abc import Callable
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers, call, clear
 from .._machine.vector import add, load, store
-from .job import HELD_BAND, HELD_BLOCK, Block, Job, block_at, carry, carry_band, carry_weights, locate, open_job
+from .job import (
+    HELD_BAND,
+    HELD_BLOCK,
+    STREAMS,
+    Block,
+    Job,
+    block_at,
+    carry,
+    carry_band,
+    carry_weights,
+    expect_image,
+    expect_result,
+    locate,
+    open_job,
+)
 from .records import Task
 
 
@@ -30,29 +44,19 @@ def _fetch_bias(job: Job, block: Block) -> None:
 
 
 @inlined
+def _multiply(job: Job, index: int, right: Floats, out: Floats, bias: Floats) -> None:
+    plan = job.plan
+    call(plan.multiply, plan.products[index], job.scratch + plan.band_at, right, out, bias, job.workspace + STREAMS)
+
+
+@inlined
 def _multiply_panels(job: Job, panels: Floats, count: int) -> None:
     """Slot by slot, so that one slot's share of the band stays in cache for all the panels."""
     plan, scratch = job.plan, job.scratch
-    for index in range(plan.slot_count):
-        slot = plan.slots[index]
+    for index in range(plan.product_count):
         for panel in range(count):
-            weights = panels + panel * plan.panel_pitch
-            sums = scratch + (plan.sums_at + panel * plan.sums_pitch + slot.sums_at)
-            bias = scratch + (plan.bias_at + panel * plan.panel_width if slot.biased else plan.zeros_at)
-            band = scratch + plan.band_at
-            call(
-                plan.multiply,
-                band,
-                weights,
-                sums,
-                plan.pixels,
-                plan.pixel_count,
-                slot.taps,
-                slot.count,
-                bias,
-                1,
-                plan.column_pitch,
-            )
+            weights, sums = panels + panel * plan.panel_pitch, scratch + (plan.sums_at + panel * plan.sums_pitch)
+            _multiply(job, index, weights, sums, scratch + (plan.bias_at + panel * plan.panel_width))
 
 
 def build_correlate() -> Callable[..., None]:
@@ -67,6 +71,9 @@ def build_correlate() -> Callable[..., None]:
             locate(job, plan.image, box)
             locate(job, plan.result, box)
             carry_band(job, block, block.group)
+            following = number - number % plan.filter_blocks + plan.filter_blocks
+            expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
+        expect_result(job, box, block.group, block.filter)
         panels = task.shared + index * plan.block_size if plan.shared else scratch + plan.panels_at
         if workspace[HELD_BLOCK] != index + 1:
             workspace[HELD_BLOCK] = index + 1
@@ -97,29 +104,22 @@ def build_pack_weights() -> Callable[..., None]:
 
 
 @inlined
-def _add_box(job: Job, block: Block, panels: Floats) -> None:
-    """Add the located box's share of the weight gradient to a block of panels."""
-    plan = job.plan
-    band, sums = job.scratch + plan.band_at, job.scratch + plan.sums_at
+def _add_box(job: Job, box: int, block: Block, panels: Floats) -> None:
+    """Add a box's share of the weight gradient to a block of panels."""
+    plan, sums = job.plan, job.scratch + job.plan.sums_at
+    locate(job, plan.image, box)
+    locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
         carry_band(job, block, group)
+        following = (
+            (box, group + plan.group_lanes) if group + plan.group_lanes < block.group_stop else (box + 1, block.group)
+        )
+        expect_image(job, following[0], following[1], block.channel)
+        expect_result(job, following[0], following[1], block.filter)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
             carry(job, plan.result, job.task.result, group, first_filter, sums)
-            for index in range(plan.slot_count):
-                slot = plan.slots[index]
-                call(
-                    plan.multiply,
-                    band,
-                    sums + slot.sums_at,
-                    panels,
-                    slot.taps,
-                    slot.count,
-                    plan.pixels,
-                    plan.pixel_count,
-                    sums,
-                    0,
-                    plan.column_pitch,
-                )
+            for index in range(plan.product_count):
+                _multiply(job, index, sums, panels, sums)
             panels += plan.panel_pitch
 
 
@@ -133,9 +133,7 @@ def build_weight_gradient() -> Callable[..., None]:
         clear(panels, plan.block_size)
         first, boxes = task.first_box, task.stop_box - task.first_box
         for box in range(first + boxes * part // plan.parts, first + boxes * (part + 1) // plan.parts):
-            locate(job, plan.image, box)
-            locate(job, plan.result, box)
-            _add_box(job, block, panels)
+            _add_box(job, box, block, panels)
         if not plan.shared:
             carry_weights(job, block, panels)
 

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers, call, clear, recast
+from .locate import box_origin
 from .records import Plan, Port, Task
+from .streams import STREAM_WORDS, aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
-HELD_BAND, HELD_BLOCK, STATE_WORDS = 0, 1, 8
+HELD_BAND, HELD_BLOCK = 0, 1
+STREAMS = 2  # then come the image's and the result's
+STATE_WORDS = 16
 
 
 class Job(NamedTuple):
@@ -59,6 +63,23 @@ def locate(job: Job, port: Port, box: int) -> None:
 
 
 @inlined
+def expect_image(job: Job, box: int, group: int, channel: int) -> None:
+    """Have the tiles that run from now on prefetch this part of the image."""
+    _expect(job.workspace + STREAMS, job.plan.image, job.task.image, box, group, channel)
+
+
+@inlined
+def expect_result(job: Job, box: int, group: int, first_filter: int) -> None:
+    _expect(job.workspace + (STREAMS + STREAM_WORDS), job.plan.result, job.task.result, box, group, first_filter)
+
+
+@inlined
+def _expect(stream: Integers, port: Port, array: Floats, box: int, group: int, channel: int) -> None:
+    origin = array + (box_origin(port.window, box) + group * port.group_stride + channel * port.channel_stride)
+    aim(stream, origin, port.lines, port.line_count, port.line_rate)
+
+
+@inlined
 def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: Floats) -> None:
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
     # Lanes run along groups or along channels, so one of these factors is 1.
@@ -66,10 +87,12 @@ def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: 
     start = array + (group * port.group_stride + channel * port.channel_stride)
     untransformed = job.scratch + port.staging_at if port.step_count else block
     if port.step_count and not port.inward:
-        call(port.transform, port, job.scratch, block, job.task.non_finite)
+        call(port.transform, port, job.scratch, block)
+    if port.watch:
+        call(port.watch, untransformed, port.staging_size, job.task.non_finite)
     call(port.move, port.window, job.workspace + port.window.cells_at, start, untransformed, lanes)
     if port.step_count and port.inward:
-        call(port.transform, port, job.scratch, block, job.task.non_finite)
+        call(port.transform, port, job.scratch, block)
 
 
 @inlined

@@ -40,19 +40,28 @@ def _expand(cells: Integers, count: int, span: Span, low: int, high: int) -> int
     return count * runs
 
 
+@inlined
+def box_origin(window: Window, box: int) -> int:
+    origin = 0
+    for axis in range(window.rank - 1, -1, -1):
+        span = window.spans[axis]
+        origin += box % span.boxes * span.advance * span.stride
+        box //= span.boxes
+    return origin
+
+
 def build_locate() -> Callable[..., None]:
     def locate(window: Window, box: int, header: Integers, scratch: Floats) -> None:
-        origin, changed, overhangs = 0, False, False
+        header[ORIGIN] = box_origin(window, box)
+        changed, overhangs = False, False
         for axis in range(window.rank - 1, -1, -1):
             span, limits = window.spans[axis], header + (LIMITS + 2 * axis)
             start = box % span.boxes * span.advance
             box //= span.boxes
-            origin += start * span.stride
             low, high = max(span.low, -start), min(span.high, span.size - start)
             changed |= low != limits[0] or high != limits[1]
             overhangs |= low != span.low or high != span.high
             limits[0], limits[1] = low, high
-        header[ORIGIN] = origin
         if not changed:
             return
         if overhangs:

@@ -34,9 +34,9 @@ class Window(NamedTuple):
 class Step(NamedTuple):
     """`target = sum(factor * source)` over `count` runs of `length`: one row of a transform."""
 
-    terms: int  # one to three
+    terms: int  # one to four
     sources: Integers
-    halves: Integers  # twice each factor
+    quarters: Integers  # four times each factor
     target: int
     count: int
     length: int
@@ -55,21 +55,34 @@ class Port(NamedTuple):
     channel_stride: int  # the weights' "channels" are their filters
     channels: int
     channel_lanes: int  # how many are moved at once
-    locate: int  # the addresses of three kernels
+    locate: int  # the addresses of four kernels
     move: int
     transform: int
+    watch: int  # zero, unless this port sends out what paired axes have summed
     steps: list[Step]
     step_count: int
     staging_at: int  # the untransformed box
+    staging_size: int
+    lines: Integers  # a byte offset into each cache line that a job moves
+    line_count: int
+    line_rate: int  # how many to prefetch per tile
 
 
-class Slot(NamedTuple):
-    """One of the matrix products that make a box."""
+START, ADD, SUBTRACT = range(3)  # what a product does to an output; the first adds it to the bias
 
-    taps: Integers  # (band offset, panel offset) pairs
-    count: int
-    sums_at: int
-    biased: int  # every output has one slot that feeds it alone, and so carries its bias
+
+class Product(NamedTuple):
+    """One of the matrix products that make a box: there is one per slot."""
+
+    rows: Integers  # (left offset, out offset) pairs
+    row_count: int
+    terms: Integers  # (left offset, right offset) pairs
+    term_count: int
+    depth: int  # terms summed in registers, before they are added to the outputs
+    right_at: int
+    targets: Integers  # (offset of an output, action) pairs
+    target_count: int
+    pitch: int  # between the filters of sums whose lanes run along pixels
 
 
 class Plan(NamedTuple):
@@ -79,11 +92,8 @@ class Plan(NamedTuple):
     weights: Port
     result: Port
     multiply: int
-    slots: list[Slot]
-    slot_count: int
-    pixels: Integers  # (band offset, sums offset) pairs
-    pixel_count: int
-    column_pitch: int  # between the filters of sums whose lanes run along pixels
+    products: list[Product]
+    product_count: int
 
     groups: int
     channels: int  # per group
@@ -107,7 +117,6 @@ class Plan(NamedTuple):
     sums_at: int
     sums_pitch: int
     bias_at: int
-    zeros_at: int
     panels_at: int
     panel_width: int
     panel_pitch: int
@@ -126,4 +135,4 @@ class Task(NamedTuple):
     shared: Floats
     first_box: int  # the boxes that a weight gradient sums
     stop_box: int
-    non_finite: Integers  # set if an outward transform met a NaN or an infinity
+    non_finite: Integers  # set if a NaN or an infinity was written

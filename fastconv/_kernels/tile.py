@@ -5,6 +5,7 @@
 
 `left` is always the band of the image. A correlation's rows are pixels and its terms are taps;
 a weight gradient swaps the two tables. Rank, stride and dilation exist only in those tables.
+A product may go to several outputs, with either sign: that is the inverse transform of paired axes.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from numba.extending import intrinsic, models, register_model
 from .._machine.compiler import inlined
 from .._machine.memory import WORD, Floats, Integers
 from .._machine.vector import Emitter
+from .records import ADD, START, SUBTRACT, Product
+from .streams import fetch_ahead
 
 
 class Vectors(IntFlag):
@@ -124,115 +127,85 @@ def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitch
     return sums(sums, starts, types.int64, right, types.int64), emit
 
 
-def _writer(accumulate: bool) -> Any:
+def _writer(action: int) -> Any:
     @intrinsic
     def write(typer: Any, sums: Any, out: Any, rows: Any, count: Any, bias: Any, pitch: Any) -> Any:
-        """Store the first `count` rows, each added to what `out` holds, or else to `bias`."""
+        """Apply the first `count` rows to `out`."""
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             totals, out, rows, count, bias, pitch = arguments
             emitter = _TileEmitter(context, builder, sums)
-            scalar = Vectors.OUT not in sums.vectors
+            combine = builder.fsub if action == SUBTRACT else builder.fadd
             for row in range(sums.rows):
                 with cgutils.if_likely(builder, builder.icmp_signed(">", count, WORD(row))):
                     start = emitter.at(out, builder.load(emitter.at(rows, 2 * row + 1)))
                     for column in range(sums.columns):
                         total = builder.extract_value(totals, (row, column))
                         place = emitter.column(Vectors.OUT, start, column, pitch)
-                        if scalar:
-                            total, base = emitter.sum_lanes(total), builder.load(place if accumulate else bias)
-                        elif accumulate:
-                            base = emitter.load(place)
-                        else:
+                        if Vectors.OUT not in sums.vectors:
+                            total, base = emitter.sum_lanes(total), builder.load(place)
+                        elif action == START:
                             base = emitter.read(Vectors.RIGHT, emitter.column(Vectors.RIGHT, bias, column, pitch))
-                        emitter.store(place, builder.fadd(base, total))
+                        else:
+                            base = emitter.load(place)
+                        emitter.store(place, combine(base, total))
 
         return types.void(sums, out, rows, types.int64, bias, types.int64), emit
 
     return write
 
 
-_write, _accumulate = _writer(accumulate=False), _writer(accumulate=True)
+_start, _add, _subtract = map(_writer, (START, ADD, SUBTRACT))
+
+
+class _Operands(NamedTuple):
+    product: Product
+    left: Floats
+    right: Floats
+    out: Floats
+    bias: Floats
 
 
 @inlined
-def _run(
-    sums: Any,
-    left: Floats,
-    right: Floats,
-    out: Floats,
-    rows: Integers,
-    count: int,
-    terms: Integers,
-    depth: int,
-    bias: Floats,
-    fresh: bool,
-    pitch: int,
-) -> None:
+def _run(sums: Any, operands: _Operands, row: int, first: int, depth: int) -> None:
+    product, left, right, out, bias = operands
+    rows, count, terms, pitch = (
+        product.rows + 2 * row,
+        product.row_count - row,
+        product.terms + 2 * first,
+        product.pitch,
+    )
     starts = _row_starts(sums, left, rows, count)
     for term in range(depth):
         sums = _add_term(sums, starts, terms[2 * term], right + terms[2 * term + 1], pitch)
-    if fresh:
-        _write(sums, out, rows, count, bias, pitch)
-    else:
-        _accumulate(sums, out, rows, count, bias, pitch)
+    for index in range(product.target_count):
+        target, action = out + product.targets[2 * index], product.targets[2 * index + 1]
+        if action == START and first == 0:
+            _start(sums, target, rows, count, bias, pitch)
+        elif action == SUBTRACT:
+            _subtract(sums, target, rows, count, bias, pitch)
+        else:
+            _add(sums, target, rows, count, bias, pitch)
 
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
-    tall, short, (_, columns, lanes, vectors, longest) = tile.rows, tile.short_rows, tile
+    tall, short, (_, columns, lanes, vectors, _) = tile.rows, tile.short_rows, tile
 
-    def multiply(
-        left: Floats,
-        right: Floats,
-        out: Floats,
-        rows: Integers,
-        row_count: int,
-        terms: Integers,
-        term_count: int,
-        bias: Floats,
-        overwrite: int,
-        pitch: int,
-    ) -> None:
-        """The module's formula. With `overwrite`, `out` starts from `bias`, one row laid out like `right`."""
-        pieces = (term_count + longest - 1) // longest
-        longest_piece = (term_count + pieces - 1) // pieces
+    def multiply(product: Product, left: Floats, right: Floats, out: Floats, bias: Floats, streams: Integers) -> None:
+        """The module's formula. `bias` is one row, laid out like a row of `right`."""
+        operands = _Operands(product, left, right + product.right_at, out, bias)
         first = 0
-        while first < term_count:
-            piece, depth = terms + 2 * first, min(longest_piece, term_count - first)
-            fresh = overwrite != 0 and first == 0
-            row = 0
-            while row < row_count:
-                table, count = rows + 2 * row, row_count - row
-                if count <= short or tall < count <= 2 * short:
-                    _run(
-                        _zeros(left, short, columns, lanes, vectors),
-                        left,
-                        right,
-                        out,
-                        table,
-                        count,
-                        piece,
-                        depth,
-                        bias,
-                        fresh,
-                        pitch,
-                    )
+        while first < product.term_count:
+            row, depth = 0, min(product.depth, product.term_count - first)
+            while row < product.row_count:
+                fetch_ahead(streams)
+                remaining = product.row_count - row
+                if remaining <= short or tall < remaining <= 2 * short:
+                    _run(_zeros(left, short, columns, lanes, vectors), operands, row, first, depth)
                     row += short
                 else:
-                    _run(
-                        _zeros(left, tall, columns, lanes, vectors),
-                        left,
-                        right,
-                        out,
-                        table,
-                        count,
-                        piece,
-                        depth,
-                        bias,
-                        fresh,
-                        pitch,
-                    )
+                    _run(_zeros(left, tall, columns, lanes, vectors), operands, row, first, depth)
                     row += tall
             first += depth
 

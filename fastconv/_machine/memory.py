@@ -66,14 +66,16 @@ def freeze(record: tuple[Any, ...]) -> np.ndarray:
     """Lay out a record, and all that it refers to, in one array that starts with the record."""
     chunks: list[np.ndarray] = []
     links: list[int] = []  # the words that hold addresses
+    placed: dict[int, int] = {}  # a table that is referred to twice is stored once
     size = 0
 
     def place(fields: Sequence[Any] | np.ndarray) -> int:
         nonlocal size
         if isinstance(fields, np.ndarray):
-            start, size = size, size + fields.size
-            chunks.append(fields.ravel())
-            return start
+            if id(fields) not in placed:
+                placed[id(fields)], size = size, size + fields.size
+                chunks.append(fields)
+            return placed[id(fields)]
         words = np.empty(len(fields), np.int64)
         start = place(words)
         for index, field in enumerate(fields):
@@ -85,7 +87,7 @@ def freeze(record: tuple[Any, ...]) -> np.ndarray:
         return start
 
     place(record)
-    frozen = np.concatenate(chunks, dtype=np.int64)
+    frozen = np.concatenate(chunks, axis=None, dtype=np.int64)
     frozen[links] += frozen.ctypes.data
     return frozen
 
@@ -186,13 +188,26 @@ def clear(typer: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typer: Any, pointer: Any) -> Any:
+def prefetch(typer: Any, address: Any) -> Any:
     """Ask for a line to be brought into the level 2 cache. Any address is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         flag = ir.IntType(32)
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), flag(0), flag(2), flag(1)])
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), flag(0), flag(2), flag(1)])
 
-    return types.void(pointer), emit
+    return types.void(types.int64), emit
+
+
+@intrinsic
+def address_of(typer: Any, pointer: Any) -> Any:
+    return types.int64(pointer), lambda context, builder, signature, arguments: builder.ptrtoint(arguments[0], WORD)
+
+
+@intrinsic
+def word_at(typer: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], WORD.as_pointer()))
+
+    return types.int64(types.int64), emit

@@ -1,5 +1,6 @@
 """Writes the transforms of paired axes as steps for the transform kernel, one axis after another."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,12 +11,18 @@ from .._kernels.records import Step
 from .pairing import Mix
 from .scratch import Scratch
 
+MOST_TERMS = 4
 BLOCK = -1  # in place of a scratch offset: the operand's block
 
 
 class Transform(NamedTuple):
     steps: list[Step]
     staging_at: int
+
+
+def row_major(shape: Sequence[int], unit: int) -> list[int]:
+    """The pitches of a contiguous tensor of elements `unit` long."""
+    return [unit * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
 def transposed(matrix: Sequence[Mix]) -> list[Mix]:
@@ -34,11 +41,10 @@ def _step(mix: Mix, source: int, target: int, offset: int, count: int, length: i
     """`mix` holds offsets from the buffer `source`, and `offset` is from the buffer `target`."""
     if pitches == (length, length):
         count, length = 1, count * length
-    padded = [*mix, mix[0], mix[0]][:3]
-    sources = np.array([max(source, 0) + at for at, _ in padded])
-    halves = np.array([int(2 * factor) for _, factor in padded])
+    offsets, factors = np.array([*mix, *[mix[0]] * (MOST_TERMS - len(mix))]).T
+    sources, quarters = offsets.astype(np.int64) + max(source, 0), (4 * factors).astype(np.int64)
     return Step(
-        len(mix), sources, halves, max(target, 0) + offset, count, length, *pitches, source == BLOCK, target == BLOCK
+        len(mix), sources, quarters, max(target, 0) + offset, count, length, *pitches, source == BLOCK, target == BLOCK
     )
 
 
@@ -75,17 +81,35 @@ def mix_strands(
 
     `planes` gives, for each paired axis, the planes as mixes of starting cells, and their length.
     """
-    shape, outer_planes = list(shape), 1
+    shape, outer_planes, axes = list(shape), 1, list(planes)
     source = staging = scratch.take(math.prod(shape) * cell_width)
     steps = []
-    for axis, (mixes, length) in planes.items():
-        count, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :]) * cell_width
-        pitches = (shape[axis] * inner, length * inner)
-        target = BLOCK if axis == max(planes) else scratch.take(outer_planes * len(mixes) * count * pitches[1])
-        for plane in range(outer_planes):
-            for row, mix in enumerate(mixes):
-                sources = tuple((plane * count * pitches[0] + cell * inner, factor) for cell, factor in mix)
-                offset = (plane * len(mixes) + row) * count * pitches[1]
-                steps.append(_step(sources, source, target, offset, count, length * inner, pitches))
-        shape[axis], outer_planes, source = length, outer_planes * len(mixes), target
+    # The last two axes go in one stage: four loads cost less than a round trip through the cache.
+    for stage in [*([axis] for axis in axes[:-2]), axes[-2:]]:
+        made = [planes[axis][1] if axis in stage else size for axis, size in enumerate(shape)]
+        before, after = (row_major([1, *sizes], cell_width) for sizes in (shape, made))
+        mixes = [
+            tuple(
+                (
+                    sum(cell * before[axis + 1] for axis, (cell, _) in zip(stage, cells, strict=True)),
+                    math.prod(factor for _, factor in cells),
+                )
+                for cells in itertools.product(*rows)
+            )
+            for rows in itertools.product(*(planes[axis][0] for axis in stage))
+        ]
+        target = BLOCK if stage[-1] == axes[-1] else scratch.take(outer_planes * len(mixes) * after[0])
+        # A step is one evenly spaced series of runs, so a stage of two axes takes one per outer index.
+        first, last = stage[0], stage[-1]
+        outer = first if len(stage) == 2 else 0
+        count, pitches = math.prod(made[outer:last]), (before[last], after[last])
+        found = []
+        for plane, index, row in np.ndindex(outer_planes, math.prod(shape[:outer]), len(mixes)):
+            start = plane * before[0] + index * before[outer]
+            offset = (plane * len(mixes) + row) * after[0] + index * after[outer]
+            sources = tuple((start + cell, factor) for cell, factor in mixes[row])
+            found.append(_step(sources, source, target, offset, count, after[last], pitches))
+        # A run that ends within a vector spills into the next, which must then be written later.
+        steps += sorted(found, key=lambda step: step.target) if after[last] % scratch.line else found
+        shape, outer_planes, source = made, outer_planes * len(mixes), target
     return Transform(steps, staging)

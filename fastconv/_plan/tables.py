@@ -1,122 +1,118 @@
 """Assembles a plan: the three ports, the tile's offset tables, and the map of the workspace."""
 
-import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels.records import Plan, Slot
+from .._kernels.records import ADD, START, SUBTRACT, Plan, Product
 from .._kernels.tile import build_multiply
 from .._machine.compiler import kernel
-from .blocking import Blocking
+from .blocking import CHANNEL_UNIT, Blocking
+from .layouts import Layout, Layouts
 from .pairing import Form
-from .ports import Layout, Ports, padded_in_place
+from .ports import build_port, outer_sum, padded_in_place, prefetching
 from .problem import Problem
 from .scratch import Scratch
-from .strategy import Lanes, Strategy
+from .steps import transposed
+from .strategy import Strategy
 
 CHUNK_CELLS = 160  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
 
 
-def _outer_sum(offsets: Sequence[np.ndarray]) -> np.ndarray:
-    return functools.reduce(np.add.outer, offsets).ravel()
-
-
-def _pixels(
-    strategy: Strategy, box: tuple[int, ...], band_pitches: list[int], scratch: Scratch
-) -> tuple[np.ndarray, list[int], int]:
-    """The (band, sums) offsets of a box's tiles, or vectors of tiles; the sums' pitches; and one slot's size."""
-    shape, unit = list(box), strategy.panel_width
-    starts = [np.arange(extent) for extent in box]
-    if strategy.lanes is Lanes.PIXELS:
-        lanes, unit = strategy.tile.lanes, 1
-        shape[-1] = -(-box[-1] // lanes) * lanes
-        starts[-1] = starts[-1][::lanes]
-        if len(box) > 1 and band_pitches[-2] < shape[-1]:  # narrow rows: run on through the halo into the next
-            shape[-1] = band_pitches[-2]
-            starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
-            shape[-2] = -(-len(starts[-1]) * lanes // shape[-1])
-    pitches = [unit * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    table = [
-        _outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
-        for side in (band_pitches, pitches)
-    ]
-    return np.stack(table, axis=1), pitches, math.prod(shape) * strategy.panel_width
-
-
-def _carries_bias(form: Form) -> list[bool]:
-    """Per slot: whether it feeds one output only."""
-    feeds = np.bincount([slot for mix in form.outputs for slot, _ in mix])
-    return [count == 1 for count in feeds]
-
-
-def _slots(
-    forms: list[Form], image: Layout, weights: Layout, result: Layout, channels: np.ndarray, channels_outermost: bool
-) -> list[Slot]:
-    """Each slot's terms: its products, times `channels`, a table of (band, panel) offsets."""
+def _taps(
+    forms: list[Form], image: Layout, weights: Layout, channels: np.ndarray, planar: bool
+) -> Iterator[np.ndarray]:
+    """Per slot, the (band, panel) offsets of its products for all `channels`, a table of the same kind."""
     members = []
     for form in forms:
         owners = np.array([product.slot for product in form.products])
         members.append(np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]))
-    biased = [_carries_bias(form) for form in forms]
-    slots = []
-    for index in itertools.product(*(range(form.slots) for form in forms)):
-        chosen = [members[axis][slot] for axis, slot in enumerate(index)]
+    for chosen in itertools.product(*members):
         sides = [
-            _outer_sum([places[which] for places, which in zip(side.places, chosen, strict=True)])
+            outer_sum([places[which] for places, which in zip(side.places, chosen, strict=True)])
             for side in (image, weights)
         ]
         products = np.stack(sides, axis=1)
-        taps = (channels[:, None] + products if channels_outermost else products[:, None] + channels).reshape(-1, 2)
-        sums_at = sum(int(places[slot]) for places, slot in zip(result.places, index, strict=True))
-        slots.append(Slot(taps, len(taps), sums_at, all(biased[axis][slot] for axis, slot in enumerate(index))))
-    return slots
+        yield (channels[:, None] + products if planar else products[:, None] + channels).reshape(-1, 2)
 
 
-def _chunk(problem: Problem, channel_span: int, line: int) -> int:
-    """Whole cache lines of channels, unless there is only one chunk. It divides a span that has successors."""
-    lines = max(1, CHUNK_CELLS // (line * math.prod(axis.taps for axis in problem.axes)))
+def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
+    """Per slot, the (offset, action) of each output that it feeds. The first to reach an output has a plus sign."""
+    started = set()
+    for feeds in itertools.product(*(transposed(form.outputs) for form in forms)):
+        targets = []
+        for outputs in itertools.product(*feeds):
+            offset = sum(places[output] for places, (output, _) in zip(result.places, outputs, strict=True))
+            sign = math.prod(factor for _, factor in outputs)
+            targets.append((offset, START if offset not in started else ADD if sign > 0 else SUBTRACT))
+            started.add(offset)
+        yield np.array(targets)
+
+
+def _product(
+    rows: np.ndarray, terms: np.ndarray, longest: int, right_at: int, targets: np.ndarray, pitch: int
+) -> Product:
+    depth = math.ceil(len(terms) / math.ceil(len(terms) / longest))
+    return Product(rows, len(rows), terms, len(terms), depth, right_at, targets, len(targets), pitch)
+
+
+def _chunk(problem: Problem, channel_span: int) -> int:
+    """Whole units of channels, unless there is only one chunk. It divides a span that has successors."""
+    units = max(1, CHUNK_CELLS // (CHANNEL_UNIT * math.prod(axis.taps for axis in problem.axes)))
     if channel_span < problem.channels:
-        lines = max(divisor for divisor in range(1, lines + 1) if channel_span // line % divisor == 0)
-    return min(lines * line, channel_span)
+        units = max(divisor for divisor in range(1, units + 1) if channel_span // CHANNEL_UNIT % divisor == 0)
+    return min(units * CHANNEL_UNIT, channel_span)
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
-    scratch = Scratch(problem.itemsize)
-    ports = Ports(problem, strategy, blocking.box, scratch)
-    chunk = _chunk(problem, blocking.channel_span, 16)
-    image = ports.image()
-    weights = ports.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
-    pixels, sums_pitches, slot_size = _pixels(strategy, blocking.box, image.pitches, scratch)
-    result = ports.result(sums_pitches, slot_size)
+    scratch, tile = Scratch(problem.itemsize), strategy.tile
+    layouts = Layouts(problem, strategy, blocking.box, scratch)
+    chunk = _chunk(problem, blocking.channel_span)
+    image, band_pitches = layouts.image()
+    weights = layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
+    result, pixels = layouts.result(band_pitches)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
     band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
     panels = blocking.filter_span // strategy.filter_lanes
     block_size = blocking.group_span // strategy.group_lanes * panels * panel_pitch
     band_at, sums_at = scratch.take(band_size), scratch.take(sums_pitch * (1 if problem.gradient else panels))
-    bias_at, zeros_at = scratch.take(panels * strategy.panel_width), scratch.take(strategy.panel_width)
+    bias_at = scratch.take(panels * strategy.panel_width)
     panels_at = 0 if blocking.shared else scratch.take(block_size)
 
     blocks, lanes = np.divmod(np.arange(blocking.channel_span), strategy.channel_lanes)
     channels = np.stack([blocks * band_pitch + lanes, np.arange(blocking.channel_span) * strategy.panel_width], axis=1)
-    slots = _slots(ports.forms, image, weights, result, channels, strategy.channel_lanes == 1)
+    taps, pitch = _taps(layouts.forms, image, weights, channels, strategy.channel_lanes == 1), result.side.lane_pitch
+    if problem.gradient:
+        slots = zip(taps, outer_sum(result.places).tolist(), strict=True)
+        products = [_product(rows, pixels, tile.depth, sums_at, np.array([(0, ADD)]), pitch) for rows, sums_at in slots]
+    else:
+        slots = zip(taps, _targets(layouts.forms, result), strict=True)
+        products = [_product(pixels, terms, tile.depth, 0, targets, pitch) for terms, targets in slots]
+
+    image_port, weights_port, result_port = (
+        build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
+    )
+    groups = min(strategy.group_lanes, problem.groups)
+    tiles = panels * sum(
+        math.ceil(product.row_count / tile.rows) * math.ceil(product.term_count / product.depth) for product in products
+    )
     channel_blocks, filter_blocks = (
         -(-problem.channels // blocking.channel_span),
         -(-problem.filters // blocking.filter_span),
     )
+    band_tiles = tiles if problem.gradient else tiles * filter_blocks
+    image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
+    result_port = prefetching(result_port, groups, min(blocking.filter_span, problem.filters), problem.itemsize, tiles)
     return Plan(
-        image=padded_in_place(image.port, band_at, band_size),
-        weights=weights.port,
-        result=padded_in_place(result.port, sums_at, result.size),
-        multiply=kernel(build_multiply, problem.dtype, *strategy.tile).address,
-        slots=slots,
-        slot_count=len(slots),
-        pixels=pixels,
-        pixel_count=len(pixels),
-        column_pitch=result.port.window.lane_pitch,
+        image=padded_in_place(image_port, band_at, band_size),
+        weights=weights_port,
+        result=padded_in_place(result_port, sums_at, result.size),
+        multiply=kernel(build_multiply, problem.dtype, *tile).address,
+        products=products,
+        product_count=len(products),
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,
@@ -138,7 +134,6 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         sums_at=sums_at,
         sums_pitch=sums_pitch,
         bias_at=bias_at,
-        zeros_at=zeros_at,
         panels_at=panels_at,
         panel_width=strategy.panel_width,
         panel_pitch=panel_pitch,
