@@ -14,6 +14,7 @@ from .._machine.vector import add, load, store
 from .job import (
     HELD_BAND,
     HELD_BLOCK,
+    HELD_BOX,
     STREAMS,
     Block,
     Job,
@@ -27,6 +28,14 @@ from .job import (
     open_job,
 )
 from .records import Task
+
+
+@inlined
+def _takes_up(job: Job, held: int, number: int) -> bool:
+    """Note what the scratch is about to hold. False if the thread's last job left it there."""
+    changed = job.workspace[held] != number + 1
+    job.workspace[held] = number + 1
+    return changed
 
 
 @inlined
@@ -66,17 +75,16 @@ def build_correlate() -> Callable[..., None]:
         plan, scratch = job.plan, job.scratch
         box, index = number // plan.blocks, number % plan.blocks
         block = block_at(plan, index)
-        if workspace[HELD_BAND] != number // plan.filter_blocks + 1:
-            workspace[HELD_BAND] = number // plan.filter_blocks + 1
+        if _takes_up(job, HELD_BOX, box):
             locate(job, plan.image, box)
             locate(job, plan.result, box)
+        if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
             carry_band(job, block, block.group)
             following = number - number % plan.filter_blocks + plan.filter_blocks
             expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
         expect_result(job, box, block.group, block.filter)
         panels = task.shared + index * plan.block_size if plan.shared else scratch + plan.panels_at
-        if workspace[HELD_BLOCK] != index + 1:
-            workspace[HELD_BLOCK] = index + 1
+        if _takes_up(job, HELD_BLOCK, index):
             if not plan.shared:
                 carry_weights(job, block, panels)
             if task.has_bias:

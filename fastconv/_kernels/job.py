@@ -9,8 +9,8 @@ from .records import Plan, Port, Task
 from .streams import STREAM_WORDS, aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
-HELD_BAND, HELD_BLOCK = 0, 1
-STREAMS = 2  # then come the image's and the result's
+HELD_BOX, HELD_BAND, HELD_BLOCK = range(3)
+STREAMS = 3  # then come the image's and the result's
 STATE_WORDS = 16
 
 

@@ -76,13 +76,16 @@ class Product(NamedTuple):
 
     rows: Integers  # (left offset, out offset) pairs
     row_count: int
+    tall_count: int  # of those rows, how many go to tiles of full height
     terms: Integers  # (left offset, right offset) pairs
     term_count: int
     depth: int  # terms summed in registers, before they are added to the outputs
     right_at: int
     targets: Integers  # (offset of an output, action) pairs
     target_count: int
-    pitch: int  # between the filters of sums whose lanes run along pixels
+    column_pitch: int  # between the filters of sums whose lanes run along pixels
+    row_pitch: int  # for a sliding tile: between its rows in the band, and between its taps in the panel
+    tap_pitch: int
 
 
 class Plan(NamedTuple):

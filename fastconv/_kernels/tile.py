@@ -8,6 +8,8 @@ a weight gradient swaps the two tables. Rank, stride and dilation exist only in 
 A product may go to several outputs, with either sign: that is the inverse transform of paired axes.
 """
 
+import functools
+import itertools
 from collections.abc import Callable
 from enum import IntFlag
 from typing import Any, NamedTuple
@@ -37,19 +39,26 @@ class Tile(NamedTuple):
     lanes: int
     vectors: int  # `Vectors`
     depth: int  # terms summed before they are added to `out`: bounds both rounding and the cache footprint
+    slide: int = 1  # taps in one term. They lie one row of the tile apart, so rows share their loads
 
     @property
     def short_rows(self) -> int:
         """A second height, so that few rows are wasted at the end."""
         return self.rows * 2 // 3
 
+    def tall_count(self, rows: int) -> int:
+        """How many of `rows` to give to whole tiles of full height, so that short ones waste least on the rest."""
+        counts = range(rows - rows % self.rows, -1, -self.rows)[:2]
+        return min(counts, key=lambda count: (count - rows) % self.short_rows)
+
 
 class SumsType(types.Type):
     """A tile's accumulators. The shape is in the type, so the intrinsics below unroll over it."""
 
-    def __init__(self, dtype: types.Type, rows: int, columns: int, lanes: int, vectors: int) -> None:
-        self.dtype, self.rows, self.columns, self.lanes, self.vectors = dtype, rows, columns, lanes, Vectors(vectors)
-        super().__init__(f"Sums({dtype}, {rows}, {columns}, {lanes}, {vectors})")
+    def __init__(self, dtype: types.Type, *shape: int) -> None:
+        self.dtype, (self.rows, self.columns, self.lanes, vectors, self.slide) = dtype, shape
+        self.vectors = Vectors(vectors)
+        super().__init__(f"Sums({dtype}, {shape})")
 
 
 @register_model(SumsType)
@@ -67,23 +76,26 @@ class _TileEmitter(Emitter):
     def read(self, side: Vectors, pointer: Any) -> Any:
         return self.load(pointer) if side in self.vectors else self.broadcast(self.builder.load(pointer))
 
+    def step(self, pointer: Any, pitch: Any, count: int) -> Any:
+        return self.at(pointer, self.builder.mul(pitch, WORD(count)))
+
     def column(self, side: Vectors, pointer: Any, column: int, pitch: Any) -> Any:
         """Columns are adjacent, unless lanes run along pixels: then each is a plane, `pitch` apart."""
         if side not in self.vectors:
             return self.at(pointer, column)
         if Vectors.LEFT in self.vectors:
-            return self.at(pointer, self.builder.mul(pitch, WORD(column)))
+            return self.step(pointer, pitch, column)
         return self.at(pointer, column * self.lanes)
 
 
 @intrinsic(prefer_literal=True)
-def _zeros(typer: Any, like: Any, rows: Any, columns: Any, lanes: Any, vectors: Any) -> Any:
-    sums = SumsType(like.dtype, *(constant.literal_value for constant in (rows, columns, lanes, vectors)))
+def _zeros(typer: Any, like: Any, rows: Any, columns: Any, lanes: Any, vectors: Any, slide: Any) -> Any:
+    sums = SumsType(like.dtype, *(constant.literal_value for constant in (rows, columns, lanes, vectors, slide)))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return ir.Constant(context.get_value_type(sums), None)
 
-    return sums(like, rows, columns, lanes, vectors), emit
+    return sums(like, rows, columns, lanes, vectors, slide), emit
 
 
 @intrinsic
@@ -104,27 +116,44 @@ def _row_starts(typer: Any, sums: Any, left: Any, rows: Any, count: Any) -> Any:
 
 
 @intrinsic
-def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitch: Any) -> Any:
+def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitches: Any) -> Any:
     """`sums[row][column] + starts[row][offset] * right[column]`, for the whole tile."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        totals, starts, offset, right, pitch = arguments
-        emitter = _TileEmitter(context, builder, sums)
-        lefts: dict[int, Any] = {}
-        rights: dict[int, Any] = {}
-        places = [(row, column) for row in range(sums.rows) for column in range(sums.columns)]
-        if sums.rows < sums.columns:  # the shorter side stays in registers while the longer streams by
-            places.sort(key=lambda place: place[1])
-        for row, column in places:
-            if column not in rights:
-                rights[column] = emitter.read(Vectors.RIGHT, emitter.column(Vectors.RIGHT, right, column, pitch))
-            if row not in lefts:
-                lefts[row] = emitter.read(Vectors.LEFT, emitter.at(builder.extract_value(starts, row), offset))
-            total = emitter.multiply_add(lefts[row], rights[column], builder.extract_value(totals, (row, column)))
+        totals, starts, offset, right, pitches = arguments
+        emitter, (column_pitch, row_pitch, tap_pitch) = (
+            _TileEmitter(context, builder, sums),
+            cgutils.unpack_tuple(builder, pitches),
+        )
+
+        @functools.cache
+        def left_value(row: int) -> Any:
+            start = (
+                emitter.step(builder.extract_value(starts, 0), row_pitch, row)
+                if sums.slide > 1
+                else builder.extract_value(starts, row)
+            )
+            return emitter.read(Vectors.LEFT, emitter.at(start, offset))
+
+        @functools.cache
+        def right_value(column: int, tap: int) -> Any:
+            return emitter.read(
+                Vectors.RIGHT, emitter.column(Vectors.RIGHT, emitter.step(right, tap_pitch, tap), column, column_pitch)
+            )
+
+        # The shorter side stays in registers while the longer streams by.
+        places = itertools.product(range(sums.rows), range(sums.columns), range(sums.slide))
+        for row, column, tap in sorted(
+            places, key=lambda place: place[1] if sums.rows < sums.columns else place[0] + place[2]
+        ):
+            factor = right_value(column, tap)
+            total = emitter.multiply_add(left_value(row + tap), factor, builder.extract_value(totals, (row, column)))
+            if sums.slide > 1:  # left to itself, LLVM would load every row first, and spill
+                total = emitter.pinned(total)
             totals = builder.insert_value(totals, total, (row, column))
         return totals
 
-    return sums(sums, starts, types.int64, right, types.int64), emit
+    return sums(sums, starts, types.int64, right, pitches), emit
 
 
 def _writer(action: int) -> Any:
@@ -164,20 +193,17 @@ class _Operands(NamedTuple):
     right: Floats
     out: Floats
     bias: Floats
+    streams: Integers
 
 
 @inlined
-def _run(sums: Any, operands: _Operands, row: int, first: int, depth: int) -> None:
-    product, left, right, out, bias = operands
-    rows, count, terms, pitch = (
-        product.rows + 2 * row,
-        product.row_count - row,
-        product.terms + 2 * first,
-        product.pitch,
-    )
-    starts = _row_starts(sums, left, rows, count)
+def _run(sums: Any, operands: _Operands, row: int, count: int, first: int, depth: int) -> None:
+    product, left, right, out, bias, streams = operands
+    fetch_ahead(streams)
+    rows, terms, pitch = product.rows + 2 * row, product.terms + 2 * first, product.column_pitch
+    starts, pitches = _row_starts(sums, left, rows, count), (pitch, product.row_pitch, product.tap_pitch)
     for term in range(depth):
-        sums = _add_term(sums, starts, terms[2 * term], right + terms[2 * term + 1], pitch)
+        sums = _add_term(sums, starts, terms[2 * term], right + terms[2 * term + 1], pitches)
     for index in range(product.target_count):
         target, action = out + product.targets[2 * index], product.targets[2 * index + 1]
         if action == START and first == 0:
@@ -190,23 +216,27 @@ def _run(sums: Any, operands: _Operands, row: int, first: int, depth: int) -> No
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
-    tall, short, (_, columns, lanes, vectors, _) = tile.rows, tile.short_rows, tile
+    tall, short, (_, columns, lanes, vectors, _, slide) = tile.rows, tile.short_rows, tile
 
     def multiply(product: Product, left: Floats, right: Floats, out: Floats, bias: Floats, streams: Integers) -> None:
         """The module's formula. `bias` is one row, laid out like a row of `right`."""
-        operands = _Operands(product, left, right + product.right_at, out, bias)
+        operands = _Operands(product, left, right + product.right_at, out, bias, streams)
         first = 0
         while first < product.term_count:
             row, depth = 0, min(product.depth, product.term_count - first)
+            while row < product.tall_count:
+                _run(_zeros(left, tall, columns, lanes, vectors, slide), operands, row, tall, first, depth)
+                row += tall
             while row < product.row_count:
-                fetch_ahead(streams)
-                remaining = product.row_count - row
-                if remaining <= short or tall < remaining <= 2 * short:
-                    _run(_zeros(left, short, columns, lanes, vectors), operands, row, first, depth)
-                    row += short
-                else:
-                    _run(_zeros(left, tall, columns, lanes, vectors), operands, row, first, depth)
-                    row += tall
+                _run(
+                    _zeros(left, short, columns, lanes, vectors, slide),
+                    operands,
+                    row,
+                    product.row_count - row,
+                    first,
+                    depth,
+                )
+                row += short
             first += depth
 
     return multiply

@@ -19,7 +19,7 @@ from .memory import numba_type
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reference counts and no exceptions: kernels see raw memory only. No fastmath: it drops NaNs.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 _kernels: dict[tuple[Any, ...], Any] = {}  # never emptied: plans hold these kernels' addresses
 
@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 def inlined(function: Function) -> Function:
     """Mark a piece of a kernel. It must differ between variants by its argument types alone."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
     return cast(Function, numba.njit(**options)(function))
 
 
@@ -51,17 +51,21 @@ def kernel(build: Callable[..., Callable[..., None]], dtype: str, *variant: int)
     return _kernels[key]
 
 
+def signature_of(function: Callable[..., None], dtype: str) -> Any:
+    annotations = [annotation for name, annotation in function.__annotations__.items() if name != "return"]
+    return numba.void(*(numba_type(annotation, getattr(numba, dtype)) for annotation in annotations))
+
+
 def _compile(function: Callable[..., None], dtype: str, variant: tuple[int, ...]) -> Any:
     # Numba keys its cache and its symbols by name, and watches the defining file only.
     function.__qualname__ = re.sub(r"\W+", "_", f"{function.__name__} {dtype} {variant} {_fingerprint()}")
-    annotations = [annotation for name, annotation in function.__annotations__.items() if name != "return"]
-    signature = numba.void(*(numba_type(annotation, getattr(numba, dtype)) for annotation in annotations))
+    signature = signature_of(function, dtype)
     try:
-        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+        return numba.cfunc(signature, cache=True, **OPTIONS)(function)
     except Exception:  # a damaged or unwritable cache can raise nearly anything; real errors recur below
         with contextlib.suppress(OSError, RuntimeError):
             FunctionCache(function).flush()  # so that the next process writes a sound entry
-        return numba.cfunc(signature, **_OPTIONS)(function)
+        return numba.cfunc(signature, **OPTIONS)(function)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from . import cpu
 from .memory import WORD
 
 INDEX = ir.IntType(32)
@@ -57,6 +58,13 @@ class Emitter:
             self.builder.module, ir.FunctionType(self.type, [self.type] * 3), name
         )
         return self.builder.call(function, [left, right, addend])
+
+    def pinned(self, value: Any) -> Any:
+        """`value`, one register wide, with a promise that it is computed before any later load. Emits no instruction."""
+        register = "w" if cpu.current() is cpu.NEON else "v"
+        return self.builder.asm(
+            ir.FunctionType(self.type, [self.type]), "", f"={register},0,~{{memory}}", [value], side_effect=True
+        )
 
     def sum_lanes(self, value: Any) -> Any:
         while (half := value.type.count // 2) > 0:

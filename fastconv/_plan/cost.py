@@ -72,9 +72,9 @@ def _spill(size: Any, capacity: int) -> Any:
 def cycles_per_term(tile: Tile, itemsize: int, aligned: bool) -> float:
     """Two multiply-adds or two loads a cycle, and four cycles before a sum can be added to again."""
     element = -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-    left = tile.rows * (element * (1 if aligned else 1.6) if tile.vectors & Vectors.LEFT else 1)
-    right = tile.columns * (element if tile.vectors & Vectors.RIGHT else 1)
-    return max(tile.rows * tile.columns * element / 2, (left + right + 1) / 2, 4.5)
+    left = (tile.rows + tile.slide - 1) * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
+    right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
+    return max(tile.rows * tile.columns * element / 2, (left + right + 1) / 2 / tile.slide, 4.5)
 
 
 class Side(NamedTuple):
@@ -152,7 +152,7 @@ class Model:
             return math.prod(self.box)
         lanes = self.strategy.tile.lanes
         apart = math.prod(self.box[:-1]) * _ceil(self.box[-1], lanes)
-        if len(self.box) == 1:
+        if len(self.box) == 1 or self.strategy.tile.slide > 1:
             return apart
         return np.minimum(
             apart, math.prod(self.box[:-2]) * _ceil((self.box[-2] - 1) * self.row_pitch + self.box[-1], lanes)
@@ -164,7 +164,7 @@ class Model:
         unit = tile.rows - tile.short_rows
         count = np.maximum(_ceil(rows, unit) * unit, tile.short_rows) / tile.rows
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
-        pieces = _ceil(terms, tile.depth)
+        pieces = _ceil(terms, tile.depth * tile.slide)
         stores = rows * pieces * tile.columns
         return {
             "call": 1,

@@ -142,7 +142,8 @@ class Layouts:
             lanes, unit = strategy.tile.lanes, 1
             shape[-1] = -(-box[-1] // lanes) * lanes
             starts[-1] = starts[-1][::lanes]
-            if len(box) > 1 and band_pitches[-2] < shape[-1]:  # narrow rows: run on through the halo into the next
+            if strategy.tile.slide == 1 and len(box) > 1 and band_pitches[-2] < shape[-1]:
+                # Narrow rows: run on through the halo into the next.
                 shape[-1] = band_pitches[-2]
                 starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
                 shape[-2] = -(-len(starts[-1]) * lanes // shape[-1])
@@ -151,7 +152,10 @@ class Layouts:
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
             for side in (band_pitches, pitches)
         ]
-        return np.stack(table, axis=1), pitches, math.prod(shape) * strategy.panel_width
+        pixels = np.stack(table, axis=1)
+        if strategy.tile.slide > 1:  # each tile takes a column
+            pixels = pixels.reshape(-1, strategy.tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
+        return pixels, pitches, math.prod(shape) * strategy.panel_width
 
     def _paired_first(self, sizes: list[int], unit: int) -> list[int]:
         """The pitches of a tensor whose paired axes lie outermost, as `mix_planes` wants them."""

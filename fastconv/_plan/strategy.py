@@ -13,6 +13,7 @@ from .problem import Problem
 MOST_ROWS = 8  # each row's address takes a general register
 DEPTHS = (128, 256)  # the least and the most terms that a tile sums in one go
 WIDEST_SPACING = 64
+LONGEST_SLIDE = 11
 
 
 class Lanes(Enum):
@@ -57,11 +58,16 @@ def square_side(itemsize: int) -> int:
     return min(cpu.current().vector_bytes, 32) // itemsize
 
 
+def _spare_registers() -> int:
+    """Those left once the streaming operand, and perhaps its product, have one."""
+    return cpu.current().registers - 1 - (not cpu.current().fused)
+
+
 def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
     """The tallest tile of this width that fits the registers, with room for its operands."""
     machine = cpu.current()
     element = -(-lanes * itemsize // machine.vector_bytes)  # registers per vector
-    spare = machine.registers - 1 - (not machine.fused)
+    spare = _spare_registers()
     rows = max(rows for rows in range(1, MOST_ROWS + 1) if (rows * columns + min(rows, columns)) * element <= spare)
     term_bytes = columns * itemsize * (lanes if Vectors.RIGHT in vectors else 1)
     depth = min(max(machine.level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1])
@@ -80,7 +86,11 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     else:
         shapes = [(columns, native) for columns in (1, 2, 3, 4, 6)]
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient else Vectors.OUT)
-    return [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
+    found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
+    if lanes is Lanes.PIXELS and not gradient:  # one column leaves registers free, for a tap each
+        slides = range(2, min(_spare_registers() - found[0].rows - (not machine.fused), LONGEST_SLIDE) + 1)
+        found += [found[0]._replace(slide=slide, depth=found[0].depth // slide) for slide in slides]
+    return found
 
 
 def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
@@ -90,6 +100,14 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
         saves = paired and plain and len(paired.products) * paired.tiles < len(plain.products) * plain.tiles
         options.append((False, True) if paired and saves and paired.spacing <= WIDEST_SPACING else (False,))
     return itertools.product(*options)
+
+
+def _slides(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
+    """Whether the taps down the image are adjacent, and come in whole terms."""
+    if len(problem.axes) < 3 or any(paired):
+        return False
+    axis = problem.axes[-2]
+    return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
@@ -106,5 +124,5 @@ def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
             if even:
                 yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
-            if even and tile.columns <= problem.filters:
+            if even and tile.columns <= problem.filters and (tile.slide == 1 or _slides(problem, tile, paired)):
                 yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True)

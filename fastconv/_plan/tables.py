@@ -22,20 +22,25 @@ CHUNK_CELLS = 160  # weights packed at once: enough to pay for the call, few eno
 
 
 def _taps(
-    forms: list[Form], image: Layout, weights: Layout, channels: np.ndarray, planar: bool
+    forms: list[Form], strategy: Strategy, image: Layout, weights: Layout, channels: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Per slot, the (band, panel) offsets of its products for all `channels`, a table of the same kind."""
     members = []
     for form in forms:
         owners = np.array([product.slot for product in form.products])
         members.append(np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]))
+    if strategy.tile.slide > 1:
+        members[-2] = [taps[:: strategy.tile.slide] for taps in members[-2]]
     for chosen in itertools.product(*members):
         sides = [
             outer_sum([places[which] for places, which in zip(side.places, chosen, strict=True)])
             for side in (image, weights)
         ]
         products = np.stack(sides, axis=1)
-        yield (channels[:, None] + products if planar else products[:, None] + channels).reshape(-1, 2)
+        # A band with a block per channel is used up block by block; otherwise the panel is read in order.
+        yield (channels[:, None] + products if strategy.channel_lanes == 1 else products[:, None] + channels).reshape(
+            -1, 2
+        )
 
 
 def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
@@ -51,11 +56,25 @@ def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
         yield np.array(targets)
 
 
-def _product(
-    rows: np.ndarray, terms: np.ndarray, longest: int, right_at: int, targets: np.ndarray, pitch: int
-) -> Product:
-    depth = math.ceil(len(terms) / math.ceil(len(terms) / longest))
-    return Product(rows, len(rows), terms, len(terms), depth, right_at, targets, len(targets), pitch)
+def _products(
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, pixels: np.ndarray, channels: np.ndarray
+) -> list[Product]:
+    tile, taps = layouts.strategy.tile, _taps(layouts.forms, layouts.strategy, image, weights, channels)
+    slide_pitches = [side.places[-2][1] - side.places[-2][0] if tile.slide > 1 else 0 for side in (image, weights)]
+
+    def product(rows: np.ndarray, terms: np.ndarray, right_at: int, targets: np.ndarray) -> Product:
+        depth = math.ceil(len(terms) / math.ceil(len(terms) / tile.depth))
+        tables = (rows, len(rows), tile.tall_count(len(rows)), terms, len(terms))
+        return Product(*tables, depth, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
+
+    if layouts.problem.gradient:
+        return [
+            product(rows, pixels, sums_at, np.array([(0, ADD)]))
+            for rows, sums_at in zip(taps, outer_sum(result.places), strict=True)
+        ]
+    return [
+        product(pixels, terms, 0, targets) for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
+    ]
 
 
 def _chunk(problem: Problem, channel_span: int) -> int:
@@ -84,24 +103,17 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
 
     blocks, lanes = np.divmod(np.arange(blocking.channel_span), strategy.channel_lanes)
     channels = np.stack([blocks * band_pitch + lanes, np.arange(blocking.channel_span) * strategy.panel_width], axis=1)
-    taps, pitch = _taps(layouts.forms, image, weights, channels, strategy.channel_lanes == 1), result.side.lane_pitch
-    if problem.gradient:
-        slots = zip(taps, outer_sum(result.places).tolist(), strict=True)
-        products = [_product(rows, pixels, tile.depth, sums_at, np.array([(0, ADD)]), pitch) for rows, sums_at in slots]
-    else:
-        slots = zip(taps, _targets(layouts.forms, result), strict=True)
-        products = [_product(pixels, terms, tile.depth, 0, targets, pitch) for terms, targets in slots]
-
+    products = _products(layouts, image, weights, result, pixels, channels)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
     groups = min(strategy.group_lanes, problem.groups)
-    tiles = panels * sum(
-        math.ceil(product.row_count / tile.rows) * math.ceil(product.term_count / product.depth) for product in products
-    )
     channel_blocks, filter_blocks = (
         -(-problem.channels // blocking.channel_span),
         -(-problem.filters // blocking.filter_span),
+    )
+    tiles = panels * sum(
+        math.ceil(product.row_count / tile.rows) * math.ceil(product.term_count / product.depth) for product in products
     )
     band_tiles = tiles if problem.gradient else tiles * filter_blocks
     image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
