@@ -9,6 +9,7 @@ from . import _calls
 from ._calls import Gradients
 from ._options import Padding, PerAxis, read_options
 from ._passes import run, run_all
+from ._shortcut import convolve
 
 Array = NDArray[Any]
 Size = Sequence[SupportsIndex]
@@ -36,7 +37,7 @@ def conv1d(
     array([1, 3, 5, 7])
     """
     options = read_options(1, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.convolution(options, input, weight, bias), out)
+    return convolve(options, input, weight, bias, out)
 
 
 def conv1d_input(
@@ -169,7 +170,7 @@ def conv2d(
     array([[6, 8]])
     """
     options = read_options(2, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.convolution(options, input, weight, bias), out)
+    return convolve(options, input, weight, bias, out)
 
 
 def conv2d_input(
@@ -289,7 +290,7 @@ def conv3d(
     (2, 5, 4, 4, 4)
     """
     options = read_options(3, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.convolution(options, input, weight, bias), out)
+    return convolve(options, input, weight, bias, out)
 
 
 def conv3d_input(

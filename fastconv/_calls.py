@@ -50,7 +50,7 @@ def _read_bias(bias: ArrayLike | None, count: int) -> np.ndarray | None:
         raise ValueError(
             f"bias has shape {array.shape}, but it must be a scalar, or one value per output channel ({count}) along one axis"
         )
-    return array.reshape(-1)
+    return array.reshape(-1)  # at most one axis is longer than 1, so this is a view
 
 
 def _read_gradient(grad_output: ArrayLike, shape: Shape) -> Operand:

@@ -32,8 +32,15 @@ def read_operand(name: str, value: Any) -> Operand:
     return Operand(array, isinstance(value, list | tuple))
 
 
+def _is_masked(value: Any) -> bool:
+    """Or a list that holds such arrays. Lists of numbers are not searched."""
+    if isinstance(value, list | tuple):
+        return bool(value) and not np.isscalar(value[0]) and any(map(_is_masked, value))
+    return isinstance(value, np.ma.MaskedArray)
+
+
 def _as_array(name: str, value: Any) -> np.ndarray:
-    if isinstance(value, np.ma.MaskedArray):
+    if _is_masked(value):
         raise TypeError(
             f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(0), or another fill value"
         )

@@ -86,7 +86,7 @@ def _route(
     )
 
 
-def _find_route(
+def find_route(
     gradient: bool, axes: Axes, image: np.ndarray, weights: np.ndarray, result: np.ndarray, may_pair: bool
 ) -> Route:
     strides = (image.strides, weights.strides, result.strides)
@@ -97,7 +97,7 @@ def correlate(
     axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray, may_pair: bool
 ) -> None:
     """Fill `result`. A bias is contiguous, with a value per group and filter."""
-    program, taps, writes_all, empty = _find_route(False, axes, image, weights, result, may_pair)
+    program, taps, writes_all, empty = find_route(False, axes, image, weights, result, may_pair)
     if not writes_all:
         result[...] = 0 if bias is None else _along_filters(bias, result)
     if empty:
@@ -112,7 +112,7 @@ def correlate(
 
 def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray, may_pair: bool) -> None:
     """Fill `weights`, given the gradient `result` of the correlation."""
-    program, taps, writes_all, empty = _find_route(True, axes, image, weights, result, may_pair)
+    program, taps, writes_all, empty = find_route(True, axes, image, weights, result, may_pair)
     if not writes_all:
         weights[...] = 0
     if empty:

@@ -1,5 +1,6 @@
 """Reads the geometry arguments into one checked, hashable form."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
@@ -103,7 +104,7 @@ def _mode(given: object) -> str:
     raise error(f"padding_mode is {given!r}, but it must be one of {', '.join(map(repr, _MODES))}")
 
 
-def read_options(
+def _read_options(
     rank: int,
     stride: PerAxis,
     padding: Padding,
@@ -125,6 +126,15 @@ def read_options(
         channels_last,
         _per_axis("output_padding", output_padding, rank, 0),
     )
+
+
+_read_simple_options = functools.lru_cache(maxsize=256, typed=True)(_read_options)
+_SIMPLE = frozenset([int, str, bool, type(None)])
+
+
+def read_options(rank: int, *arguments: Any) -> Options:
+    """Takes the arguments of `_read_options`. Sequences are never remembered: (2.0, 2) would pass for (2, 2)."""
+    return (_read_simple_options if _SIMPLE.issuperset(map(type, arguments)) else _read_options)(rank, *arguments)
 
 
 def read_shape(name: str, given: Any) -> tuple[int, ...]:

@@ -9,16 +9,19 @@ from ._axis import Axis
 from ._calls import Gradients, Kind, Pass
 from ._geometry import Layer
 from ._operations import Axes
+from ._program import Program
 from ._views import bias_gradient_view, views
+
+
+def _is_native(array: np.ndarray, dtype: np.dtype) -> bool:
+    flags = array.flags
+    return array.dtype == dtype and flags.c_contiguous and flags.aligned
 
 
 def _native(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Contiguous copies also make the bits of a result independent of how its operands were strided."""
-    flags = array.flags
-    return array if array.dtype is dtype and flags.c_contiguous and flags.aligned else _converted(array, dtype)
-
-
-def _converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if _is_native(array, dtype):
+        return array
     with np.errstate(over="ignore"):
         return np.require(array, dtype, "CAE")
 
@@ -150,6 +153,24 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     with np.errstate(over="ignore"):
         np.copyto(out, result, casting="unsafe")
     return out
+
+
+def sole_program(work: Pass, result: np.ndarray) -> Program | None:
+    """The program that a forward pass comes down to, if it takes the arrays as they are, whatever they hold."""
+    layer, operands = work.layer, [work.first, work.second, *([] if work.bias is None else [work.bias])]
+    if (
+        layer.mode != "constant"
+        or result.dtype.kind != "f"
+        or not all(_is_native(array, work.numbers.computed) for array in operands)
+    ):
+        return None
+    if work.bias is not None and (len(work.bias) != layer.groups * layer.filters):
+        return None
+    view = views(layer)
+    route = _operations.find_route(
+        False, view.axes, view.input.of(work.first), view.weights.of(work.second), view.output.of(result), may_pair=True
+    )
+    return route.program if route.program and not route.program.paired and route.taps is None else None
 
 
 def run_all(passes: list[Pass | None]) -> Gradients:

@@ -19,8 +19,11 @@ from ._plan.problem import Problem
 CYCLES_PER_ROUND = 3e8  # between returns to Python, where Ctrl-C is noticed
 KEPT_BYTES_PER_THREAD = 12 * 2**20
 
-# An arena starts with a task, a round, and the two words that their kernels write, on lines of their own.
-_TASK, _ROUND, _COUNTER = (struct.Struct(f"{words}q") for words in (len(Task._fields), len(pool.Round._fields), 1))
+# An arena starts with a task, a round and a job counter, each on lines of its own, and then a flag.
+_TASK, _ROUND = (
+    f"{len(record._fields)}q{2 * LINE_BYTES - WORD_BYTES * len(record._fields)}x" for record in (Task, pool.Round)
+)
+_HEADER = struct.Struct(f"{_TASK}{_ROUND}q")
 _ROUND_AT, _NEXT_JOB_AT, _NON_FINITE_AT, _HEADER_BYTES = (lines * LINE_BYTES for lines in (2, 4, 6, 8))
 
 
@@ -51,9 +54,9 @@ class Program:
         self._plan_address = self._plan.ctypes.data
         if problem.gradient:
             main = Stage(kernel(drivers.build_weight_gradient, problem.dtype).address, plan.parts * plan.blocks, 1)
-            self._stages = [main]
+            stages = [main]
             if plan.shared:
-                self._stages.append(
+                stages.append(
                     Stage(
                         kernel(drivers.build_add_parts, problem.dtype, LINE_BYTES // problem.itemsize).address,
                         plan.blocks,
@@ -64,11 +67,16 @@ class Program:
             main = Stage(
                 kernel(drivers.build_correlate, problem.dtype).address, self.boxes * plan.blocks, plan.filter_blocks
             )
-            self._stages = [main]
+            stages = [main]
             if plan.shared:
-                self._stages.insert(0, Stage(kernel(drivers.build_pack_weights, problem.dtype).address, plan.blocks, 1))
+                stages.insert(0, Stage(kernel(drivers.build_pack_weights, problem.dtype).address, plan.blocks, 1))
         self._threads = min(choice.threads, main.jobs)
-        self._round_jobs = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * main.jobs))
+        jobs = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * main.jobs))
+        self._rounds = [
+            (stage.kernel, start, min(stage.jobs, start + jobs), stage.grain)
+            for stage in stages
+            for start in range(0, stage.jobs, jobs)
+        ]
         self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
         self._workspace_bytes = plan.integer_words * WORD_BYTES + plan.scratch_size * problem.itemsize
         self._bytes = _HEADER_BYTES + self._shared_bytes + self._threads * self._workspace_bytes
@@ -91,37 +99,20 @@ class Program:
             del arena
             arena = Arena(self._bytes)
         address, memory, threads = arena.address, arena.bytes, self._threads
-        shared = address + _HEADER_BYTES
-        operands = id(image), id(weights), id(result), id(image if bias is None else bias)
-        _TASK.pack_into(
-            memory,
-            0,
-            self._plan_address,
-            *operands,
-            bias is not None,
-            shared,
-            first_box,
-            stop_box,
-            address + _NON_FINITE_AT,
-        )
+        shared, bias_id = address + _HEADER_BYTES, 0 if bias is None else id(bias)
         memory[_NON_FINITE_AT] = 0
-        for code, jobs, grain in self._stages:
-            for start in range(0, jobs, self._round_jobs):
-                stop = min(jobs, start + self._round_jobs)
-                _COUNTER.pack_into(memory, _NEXT_JOB_AT, start)
-                _ROUND.pack_into(
-                    memory,
-                    _ROUND_AT,
-                    code,
-                    address,
-                    address + _NEXT_JOB_AT,
-                    stop,
-                    grain,
-                    threads,
-                    shared + self._shared_bytes,
-                    self._workspace_bytes,
-                )
-                pool.run(address + _ROUND_AT, threads)
+        for code, start, stop, grain in self._rounds:
+            # fmt: off
+            _HEADER.pack_into(
+                memory, 0,
+                self._plan_address, id(image), id(weights), id(result), bias_id, bias is not None,
+                shared, first_box, stop_box, address + _NON_FINITE_AT,
+                code, address, address + _NEXT_JOB_AT, stop, grain,
+                threads, shared + self._shared_bytes, self._workspace_bytes,
+                start,
+            )
+            # fmt: on
+            pool.run(address + _ROUND_AT, threads)
         non_finite = bool(memory[_NON_FINITE_AT])
         if self._bytes <= threads * KEPT_BYTES_PER_THREAD:
             _spare_arenas.append(arena)

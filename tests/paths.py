@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 import fastconv
-from fastconv import _operations
+from fastconv import _operations, _shortcut
 from fastconv._plan import choose, strategy
 from fastconv._plan.cost import Model
 from fastconv._plan.strategy import Lanes
@@ -35,6 +35,7 @@ PATHS = [
 def forget_plans():
     _operations._route.cache_clear()
     choose._best.cache_clear()
+    _shortcut._known.clear()
 
 
 @contextlib.contextmanager

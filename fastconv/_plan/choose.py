@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from . import blocking, strategy
 from .blocking import Blocking
-from .cost import Model, cycles_per_term
+from .cost import Model, per_term
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
@@ -40,7 +40,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     terms = problem.channels * math.prod(len(form.products) * form.tiles for form in way.forms(problem))
     panels = math.ceil(problem.groups / way.group_lanes) * math.ceil(problem.filters / way.filter_lanes)
     rows = tile.rows * (tile.lanes if way.lanes is Lanes.PIXELS else 1)
-    return terms * panels * cycles_per_term(tile, problem.itemsize, True) / rows
+    return terms * panels * per_term(tile, problem.itemsize, True)[0] / rows
 
 
 def _useful_threads(problem: Problem, way: Strategy, threads: int) -> int:
@@ -77,5 +77,5 @@ def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
     model = Model(problem, way, nominal if problem.gradient else cut)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
-    part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.rows / way.tile.depth), CYCLES_PER_PART / box_cycles)
+    part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.traffic.rows / way.tile.depth), CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

@@ -1,0 +1,182 @@
+"""Counts the work of carrying one block of each operand through its port, for the cost model."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._machine import cpu
+from .blocking import CHANNEL_UNIT
+from .pairing import sharing
+from .problem import Problem, Strides
+from .strategy import Lanes, Strategy, square_side
+
+LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
+STEP_RUNS = 4  # setting up a step of a transform costs as much as this many of its runs
+
+Work = dict[str, Any]  # counts, by kind; each is a number, or an array with one per candidate
+
+
+def ceil(dividend: Any, divisor: Any) -> Any:
+    return np.ceil(dividend / divisor)
+
+
+def total(*parts: tuple[Any, Work]) -> Work:
+    """Sum (repeats, work) pairs."""
+    summed: Work = defaultdict(float)
+    for repeats, work in parts:
+        for kind, count in work.items():
+            summed[kind] = summed[kind] + repeats * count
+    return summed
+
+
+def spill(size: Any, capacity: float) -> Any:
+    """The share of a working set that a cache has lost by the time that it is used again."""
+    return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
+
+
+class Block(NamedTuple):
+    cells: list[Any]  # per axis, as moved
+    sizes: list[int]  # per axis, of the whole array
+    strides: Strides
+    lanes: float  # channels in use, on average
+    width: int  # room for channels in a cell
+    planar: bool
+    step: int  # between the cells that are moved together along the last axis
+    mixed: Any = 0  # cells that the transform writes, over all its stages
+    mixed_runs: Any = 0
+
+
+class Traffic:
+    def __init__(self, problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> None:
+        self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
+        self.box = [np.asarray(extent, float) for extent in box]
+        self.native = cpu.current().vector_bytes / problem.itemsize
+        self._image, lengths, row_pitch = self._image_block()
+        self.band_cells = math.prod(lengths)
+        self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
+        self.rows = self._rows(row_pitch)
+
+    def _image_block(self) -> tuple[Block, list[Any], Any]:
+        """The block, the band's cells along each axis, and the pitch of its rows."""
+        problem, strategy, cells, lengths, planes = self.problem, self.strategy, [], [], []
+        for axis, paired, extent in zip(problem.axes, strategy.paired, self.box, strict=True):
+            share, most = sharing(axis, paired), math.inf if paired else axis.taps * extent
+            planes.append(len(share.planes) if paired else 1)
+            cells.append(np.minimum(len(share.strands) * extent + sum(share.overhangs), most))
+            lengths.append(np.minimum(len(share.planes if paired else share.strands) * (extent + share.halo), most))
+        mixed = runs = 0
+        for index in np.delete(np.flatnonzero(strategy.paired), slice(-2, -1)):  # the last two share a stage
+            mixed = mixed + math.prod(lengths[: index + 1]) * math.prod(cells[index + 1 :])
+            runs = runs + math.prod(lengths[:index]) * planes[index]
+        form, sizes = self.forms[-1], [axis.inputs for axis in problem.axes]
+        step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
+        lanes = self._lanes(problem.channels, strategy.channel_lanes)
+        block = Block(cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
+        return block, lengths, lengths[-1] / planes[-1]
+
+    def _rows(self, row_pitch: Any) -> Any:
+        """Of the pixel table."""
+        box, tile = self.box, self.strategy.tile
+        if self.strategy.lanes is not Lanes.PIXELS:
+            return math.prod(box)
+        apart = math.prod(box[:-1]) * ceil(box[-1], tile.lanes)
+        if len(box) == 1 or tile.slide > 1:
+            return apart
+        return np.minimum(apart, math.prod(box[:-2]) * ceil((box[-2] - 1) * row_pitch + box[-1], tile.lanes))
+
+    def _lanes(self, channels: int, room: int) -> float:
+        groups = self.problem.groups
+        return channels / math.ceil(channels / room) * groups / math.ceil(groups / self.strategy.group_lanes)
+
+    def _lines(self, block: Block, cells: Any) -> Any:
+        return cells * (block.width * self.problem.itemsize / cpu.LINE_BYTES)
+
+    def _planes(self, outside: list[int], inside: list[int], inward: bool) -> tuple[int, int]:
+        """The planes that a transform of sums or weights writes, and its steps."""
+        sizes, ends = (list(outside), inside) if inward else (list(inside), outside)
+        planes = steps = 0
+        for index in np.flatnonzero(self.strategy.paired):
+            sizes[index] = ends[index]
+            planes, steps = planes + math.prod(sizes), steps + math.prod(sizes[: index + 1])
+        return planes, steps
+
+    def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
+        """Mirrors the choice of a moving kernel. `run` cells are adjacent in the array, `cell_stride` apart."""
+        side, lanes = square_side(self.problem.itemsize), block.lanes
+        lane_stride = block.strides.group if self.strategy.lanes is Lanes.GROUPS else block.strides.channel
+        if block.planar:
+            length = block.cells[-1] / block.step
+            runs, fast = (
+                cells * lanes / length,
+                np.logical_and(length >= side, block.step * block.strides.axes[-1] == 1),
+            )
+            # Where channels come last, every plane walks over all the lines that they share.
+            # Lines far apart fall into few cache sets, and so are lost sooner.
+            apart = (cell_stride - 1) * self.problem.itemsize / cpu.LINE_BYTES
+            strayed = (
+                cells
+                * lanes
+                * min(1, apart)
+                * (1 + LEVEL3_PER_LEVEL2 * spill(cells * apart, cpu.current().level2_bytes / cpu.LINE_BYTES))
+            )
+            return {
+                "run": runs,
+                "copied vector": fast * runs * ceil(length, side),
+                "copied scalar": ~fast * cells * lanes,
+                "strided line": strayed,
+            }
+        if lane_stride == 1 and lanes >= side:
+            return {"run": cells, "copied vector": cells * ceil(lanes, side)}
+        fast = np.logical_and(run >= side, cell_stride == block.step == 1 and block.width % side == 0)
+        squares = cells * ceil(lanes, side) * ceil(run, side) * side / run
+        return {"transposed vector": fast * squares, "run": ~fast * cells, "copied scalar": ~fast * cells * lanes}
+
+    def _carry(self, block: Block) -> Work:
+        cells, machine = math.prod(block.cells), cpu.current()
+        axes = sorted(
+            (axis for axis in zip(block.strides.axes, block.sizes, block.cells, strict=True) if axis[1] > 1),
+            key=lambda axis: axis[0],
+        )
+        run, extends, cell_stride = 1, True, axes[0][0] if axes else 1
+        for _, size, count in axes:
+            run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
+        staged = self._lines(block, cells + block.mixed)
+        return self._move(block, cells, run, cell_stride) | {
+            "call": 1,
+            "array line": cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES,
+            "array run": cells / run * block.lanes / max(cell_stride, 1),
+            "mixed vector": block.mixed * block.width / self.native,
+            "mixed run": block.mixed_runs,
+            "level 2 line": staged * spill(staged, machine.level1_bytes / cpu.LINE_BYTES),
+            "level 3 line": staged * spill(staged, machine.level2_bytes / cpu.LINE_BYTES),
+        }
+
+    def image(self) -> Work:
+        return self._carry(self._image)
+
+    def result(self) -> Work:
+        problem, strategy, form = self.problem, self.strategy, self.forms[-1]
+        outputs, planar = [len(form.outputs) for form in self.forms], strategy.lanes is Lanes.PIXELS
+        planes, steps = self._planes(outputs, [form.slots for form in self.forms], True) if problem.gradient else (0, 0)
+        cells = [count * extent for count, extent in zip(outputs, self.box, strict=True)]
+        step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
+        sizes, lanes = [axis.outputs for axis in problem.axes], self._lanes(problem.filters, strategy.filter_lanes)
+        mixing = planes * math.prod(self.box), STEP_RUNS * steps
+        return self._carry(Block(cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing))
+
+    def weights(self) -> Work:
+        """Per channel of one panel."""
+        problem, strategy = self.problem, self.strategy
+        taps = [axis.taps for axis in problem.axes]
+        cells = [min(problem.channels, CHANNEL_UNIT), *taps[1:]]
+        planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
+        lanes, mixing = self._lanes(problem.filters, strategy.filter_lanes), (planes * cells[0], STEP_RUNS * steps)
+        work = self._carry(Block(cells, cells, problem.weights, lanes, strategy.panel_width, False, 1, *mixing))
+        return total((1 / cells[0], work | {"array run": 0}))
+
+    def locate(self) -> Work:
+        outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]
+        sides = (self._image.cells, self.strategy.planar), (outputs, self.strategy.lanes is Lanes.PIXELS)
+        return {"call": 4, "located cell": sum(math.prod(cells[:-1] if planar else cells) for cells, planar in sides)}

@@ -1,0 +1,100 @@
+"""The kernels against the reference, exactly, on small integers. CI runs this file for each instruction set."""
+
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.layers import LAYERS
+from fastconv._machine import cpu
+from fastconv._plan import blocking, strategy
+from fastconv._plan.strategy import Lanes
+
+from .cases import assert_matches_reference, layer, small_integers
+from .fuzz import check_seed
+from .paths import PATHS, on_path, planner
+
+
+def around(*edges):
+    return sorted({size for edge in edges for size in (edge - 1, edge, edge + 1) if size > 0})
+
+
+def check(case, rng, dtype=np.float32):
+    assert_matches_reference(case, *case.operands(small_integers(rng, dtype)))
+
+
+@given(st.integers(0, 2**32))
+def test_random_calls_stay_inside_their_arrays_and_match(seed):
+    check_seed(seed)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("at_end", [False, True])
+def test_guard_pages_catch_a_stray_read(at_end):
+    script = f"import ctypes, tests.guards as g; m = g.guarded(100, {at_end}); ctypes.string_at(m.ctypes.data + {100 if at_end else -1}, 1)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode < 0
+
+
+@pytest.mark.parametrize("row", LAYERS, ids=lambda row: row.name)
+def test_benchmark_layers(row, rng):
+    case = layer((1, *row.x[1:]), row.w, **row.geometry)
+    check(case, rng)
+    check(case.channels_last(), rng)
+
+
+@pytest.mark.parametrize("path", PATHS, ids=str)
+def test_sizes_around_each_tile_edge(path, rng):
+    tiles = strategy.tiles(path.lanes, False, 4)
+    groups = 2 if path.lanes is Lanes.GROUPS else 1
+    rows = around(
+        *{
+            height * (tile.lanes if path.lanes is Lanes.PIXELS else 1)
+            for tile in tiles
+            for height in (tile.short_rows, tile.rows)
+        }
+    )
+    columns = around(*{tile.columns * (1 if path.lanes is Lanes.PIXELS else tile.lanes) for tile in tiles})
+    channels = around(strategy.square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [tiles[0].depth]))
+    with on_path(path) as used:
+        for count in rows:
+            check(layer((1, 2 * groups, 4, count + 2), (2 * groups, 2, 3, 3), groups=groups), rng)
+        for count in columns:
+            many = count if groups > 1 else 1
+            check(layer((1, 3 * many, 6, 6), (count, 3, 3, 3), groups=many), rng)
+            check(layer((1, 3 * many, 6, 6), (count, 3, 3, 3), groups=many).channels_last(), rng)
+        for count in channels:
+            check(layer((1, count * groups, 6, 5), (2 * groups, count, 3, 1), groups=groups), rng)
+    assert any(map(path.admits, used))
+
+
+@pytest.mark.parametrize("path", PATHS, ids=str)
+def test_sizes_around_each_band_edge(path, rng):
+    """With bands held to a few rows of the tile, these sizes take one, two and several, whole or cut short."""
+    with on_path(path), planner(mock.patch.object(blocking, "MOST_ROWS_PER_BOX", 4)):
+        for height, width in zip(around(4, 8, 16), around(4, 8, 64), strict=True):
+            check(layer((2, 6, height, width), (4, 3, 3, 3), padding=1, groups=2), rng)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("taps", range(2, 13))
+def test_filters_of_every_height(taps, dtype, rng):
+    case = layer((1, 2, 41, 37), (2, 1, taps, 3), padding=2, groups=2)
+    check(case, rng, dtype)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        layer((1, 1900, 4, 4), (3, 1900, 3, 3), padding=1),
+        layer((1, 1, 16510), (2, 1, 16500), stride=2),
+        layer((1, 12, 3, 3), (12, 1, 38, 38), True, stride=2),
+    ],
+    ids=["channels", "taps", "transposed"],
+)
+def test_sums_too_long_for_one_program(case, rng):
+    x, w, g = case.operands(small_integers(rng))
+    assert_matches_reference(case, x, w, g, np.arange(g.shape[1]))

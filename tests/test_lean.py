@@ -1,0 +1,97 @@
+import contextlib
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fastconv
+from fastconv import _program
+from fastconv._machine import compiler
+
+from .cases import layer
+from .paths import PATHS, forget_plans, on_path, threads
+
+MB = 2**20
+
+
+def extra_memory(call):
+    """The peak beyond the result, planning included, once compiled."""
+    call()
+    forget_plans()
+    _program._spare_arenas.clear()
+    gc.collect()
+    tracemalloc.start()
+    try:
+        result = call()
+        return tracemalloc.get_traced_memory()[1] - result.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+def assert_lean(case, y_shape, fill=1.0):
+    x, w, g = np.full(case.x, fill, np.float32), np.ones(case.w, np.float32), np.full(y_shape, fill, np.float32)
+    calls = [
+        lambda: case.forward(x, w),
+        lambda: case.function("_input")(x.shape, w, g, **case.options),
+        lambda: case.function("_weight")(x, w.shape, g, **case.options),
+    ]
+    with threads(1):
+        for call in calls:
+            assert extra_memory(call) <= 16 * MB + 8 * w.nbytes
+
+
+@pytest.mark.parametrize("path", [None, *PATHS], ids=str)
+@pytest.mark.parametrize(
+    ("case", "y_shape"),
+    [
+        (layer((1, 32, 560, 560), (32, 16, 3, 3), padding=1, groups=2), (1, 32, 560, 560)),
+        (layer((1, 8, 900, 900), (8, 4, 3, 3), dilation=400, padding="same", groups=2), (1, 8, 900, 900)),
+        (layer((1, 4, 8, 8), (4, 2, 3, 3), dilation=100_000, padding="same", groups=2), (1, 4, 8, 8)),
+    ],
+    ids=["large image", "wide dilation", "huge dilation"],
+)
+def test_scratch_is_bounded_on_every_path(case, y_shape, path):
+    with on_path(path) if path else contextlib.nullcontext():
+        assert_lean(case, y_shape)
+
+
+@pytest.mark.parametrize(
+    ("case", "y_shape"),
+    [
+        (layer((6000, 8, 12, 12), (8, 8, 3, 3)), (6000, 8, 10, 10)),
+        (layer((1, 1, 2**23), (1, 1, 9)), (1, 1, 2**23 - 8)),
+        (layer((1, 1, 40_000), (1, 1, 20_000)), (1, 1, 20_001)),
+        (layer((1, 2, 8), (2, 2, 3), stride=2**22, padding=2**24), (1, 2, 9)),
+        (layer((1, 1, 8, 8), (1, 1, 3, 3), padding=1400), (1, 1, 2806, 2806)),
+        (layer((1, 1, 1280, 1280), (2, 1, 128, 128), stride=128), (1, 2, 10, 10)),
+        (layer((4, 1024, 7, 7), (1024, 1024, 3, 3), padding=1), (4, 1024, 7, 7)),
+        (layer((1, 4096, 32, 32), (1, 4096, 1, 1)), (1, 1, 32, 32)),
+    ],
+    ids=["batch", "signal", "taps", "stride", "padding", "patches", "weights", "channels"],
+)
+def test_scratch_is_bounded_whatever_the_geometry(case, y_shape):
+    assert_lean(case, y_shape)
+
+
+def test_repairing_non_finite_results_is_lean():
+    assert_lean(layer((1, 32, 480, 480), (32, 32, 3, 3), padding=1), (1, 32, 480, 480), fill=np.inf)
+
+
+def test_out_and_memory_maps_are_used_in_place(tmp_path):
+    x, out = (np.memmap(tmp_path / name, np.float32, "w+", shape=(3000, 3000)) for name in ("x", "out"))
+    with threads(1):
+        assert extra_memory(lambda: fastconv.conv2d(x, np.ones((3, 3), np.float32), padding=1, out=out)[:0]) < 16 * MB
+
+
+def test_ever_new_shapes_neither_compile_nor_grow():
+    def run(sizes):
+        for size in sizes:
+            fastconv.conv1d(np.ones((1, 2, size), np.float32), np.ones((3, 2, 3), np.float32))
+        gc.collect()
+        return len(compiler._kernels), len(gc.get_objects())
+
+    kernels, objects = run(range(3, 700))
+    later_kernels, later_objects = run(range(700, 1700))
+    assert later_kernels <= kernels + 3
+    assert later_objects < objects + 2000  # a plan that was kept would be dozens

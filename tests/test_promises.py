@@ -1,0 +1,173 @@
+"""Accurate, Local and Reproducible, on every path through the kernels and on the planner's own choice."""
+
+import contextlib
+import functools
+
+import numpy as np
+import pytest
+
+import fastconv
+from fastconv import reference
+
+from .cases import layer, normal
+from .paths import PATHS, on_path, threads
+
+LAYERS = {
+    "3x3": layer((2, 36, 13, 12), (20, 18, 3, 3), padding=1, groups=2),
+    "strided": layer((2, 8, 15, 18), (12, 4, 5, 4), stride=2, padding=2, groups=2),
+    "dilated": layer((2, 8, 41), (8, 4, 7), dilation=2, padding="same", groups=2),
+    "volume": layer((2, 8, 6, 5, 8), (8, 4, 3, 3, 3), padding=1, groups=2),
+    "depthwise": layer((2, 4, 17, 18), (4, 1, 3, 5), padding="same", groups=4),
+}
+every_layer = pytest.mark.parametrize("case", LAYERS.values(), ids=LAYERS)
+
+
+@pytest.fixture(params=[None, *PATHS], ids=str, autouse=True)
+def path(request):
+    with on_path(request.param) if request.param else contextlib.nullcontext() as used:
+        yield
+    assert used is None or any(way.lanes is request.param.lanes for way in used)
+
+
+LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
+    "channels": (layer((1, 3600, 6, 6), (16, 1800, 3, 3), groups=2), np.float32, [0]),
+    "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
+    "filters": (layer((1, 2, 8, 8), (8000, 1, 3, 3), groups=2), np.float32, [1]),
+    "taps": (layer((1, 2, 150_060), (2, 1, 150_000), groups=2), np.float32, [0]),
+    "pixels": (layer((40, 4, 128, 128), (4, 2, 3, 3), groups=2), np.float32, [2, 3]),
+    "float64": (layer((2, 1000, 24, 24), (4, 500, 3, 3), groups=2), np.float64, [0, 2]),
+}
+
+
+def chosen_passes(case, operands, which, module):
+    x, w, g = operands
+    return [
+        case.backward(x, w, g, module, needs=np.arange(1, 4) == index)[index - 1]
+        if index
+        else case.forward(x, w, module=module)
+        for index in which
+    ]
+
+
+@functools.cache
+def long_sum(name, distribution):
+    case, dtype, which = LONG_SUMS[name]
+    operands = case.operands(functools.partial(getattr(np.random.default_rng(0), distribution), dtype=dtype))
+    return operands, chosen_passes(case, [operand.astype(np.float64) for operand in operands], which, reference)
+
+
+@pytest.mark.parametrize("distribution", ["standard_normal", "random"])
+@pytest.mark.parametrize("name", LONG_SUMS)
+def test_long_sums_are_accurate(name, distribution):
+    (case, dtype, which), (operands, exact) = LONG_SUMS[name], long_sum(name, distribution)
+    for got, expected in zip(chosen_passes(case, operands, which, fastconv), exact, strict=True):
+        assert np.abs(got - expected).max() <= (2e-6 if dtype is np.float32 else 1e-13) * np.abs(expected).max()
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 2**24), (np.float64, 2**53)])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_whole_numbers_are_exact_up_to_the_bound(rank, dtype, limit, rng):
+    case = layer((1, 4, *[5] * rank), (4, 2, *[3] * rank), groups=2)
+    largest = int((limit / 8**rank / (2 * 3**rank)) ** 0.5)
+    integers = case.operands(lambda shape: rng.choice([-largest, 1 - largest, largest - 1, largest], shape))
+    for got, expected in zip(
+        case.passes(*(operand.astype(dtype) for operand in integers)),
+        case.passes(*integers, module=reference),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(got.astype(np.int64), expected)
+
+
+def plantings(shape):
+    """Two corners and the inside."""
+    return [(0,) * len(shape), tuple(size - 1 for size in shape), tuple(size // 2 for size in shape)]
+
+
+def planted(array, place, value):
+    array = array.copy()
+    array[place] = value
+    return array
+
+
+@every_layer
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
+def test_a_value_reaches_only_the_windows_that_hold_it(case, value, rng):
+    x, w, g = case.operands(normal(rng))
+    passes = [
+        (x, lambda x, module=fastconv: case.forward(x, w, module=module)),
+        (g, lambda g, module=fastconv: case.backward(x, w, g, module, needs=(True, False, False)).input),
+    ]
+    for operand, run in passes:
+        clean = run(operand)
+        for place in plantings(operand.shape):
+            weights = run(planted(np.zeros_like(operand), place, 1), reference)  # what the value is multiplied by
+            got, reached = run(planted(operand, place, value)), weights != 0
+            np.testing.assert_array_equal(got[~reached], clean[~reached])
+            np.testing.assert_allclose(got[reached], weights[reached] * np.float32(value), rtol=1e-5, atol=1e25)
+
+
+@every_layer
+def test_what_direct_sums_keep_finite_stays_finite(case, rng):
+    x, w = np.full(case.x, 3e38, np.float32), rng.uniform(-1e-3, 1e-3, case.w).astype(np.float32)
+    for operands in [(x, w), (np.full_like(x, 1e-6), np.full_like(w, 3e38))]:
+        expected = case.forward(*operands, module=reference)
+        np.testing.assert_allclose(case.forward(*operands), expected, atol=1e-4 * np.abs(expected).max())
+
+
+@every_layer
+def test_a_masked_kernel_position_lets_nothing_through(case, rng):
+    x, w, g = case.operands(normal(rng))
+    w[..., -1] = 0
+    for operand, run in [
+        (x, lambda x, m=fastconv: case.forward(x, w, module=m)),
+        (g, lambda g, m=fastconv: case.backward(x, w, g, m).input),
+    ]:
+        place = plantings(operand.shape)[-1]
+        unreached = run(planted(np.zeros_like(operand), place, 1), reference) == 0
+        np.testing.assert_array_equal(run(planted(operand, place, 1e30))[unreached], run(operand)[unreached])
+
+
+@every_layer
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+def test_a_value_changes_only_its_own_channels_filters(case, value, rng):
+    x, w, g = case.operands(normal(rng))
+    clean = case.backward(x, w, g).weight
+    per_group, filters = w.shape[1], len(w) // case.options["groups"]
+    for place in plantings(x.shape):
+        group, channel = divmod(place[1], per_group)
+        others = planted(np.ones(w.shape, bool), (slice(group * filters, (group + 1) * filters), channel), False)
+        np.testing.assert_array_equal(case.backward(planted(x, place, value), w, g).weight[others], clean[others])
+    for place in plantings(g.shape):
+        others = np.arange(len(w)) != place[1]
+        np.testing.assert_array_equal(case.backward(x, w, planted(g, place, value)).weight[others], clean[others])
+
+
+@every_layer
+@pytest.mark.parametrize("fill", [1e30, np.finfo(np.float32).max])
+def test_inputs_under_a_masked_loss_change_nothing(case, fill, rng):
+    x, w, g = case.operands(normal(rng))
+    g[..., 3:] = 0
+    unseen = case.backward(x, np.ones_like(w), np.abs(g), reference).input == 0
+    assert unseen.any()
+    np.testing.assert_array_equal(
+        case.backward(np.where(unseen, np.float32(fill), x), w, g).weight, case.backward(x, w, g).weight
+    )
+
+
+BATCHED = {name: case._replace(x=(11, *case.x[1:])) for name, case in LAYERS.items()} | {
+    "channels last": layer((11, 64, 20, 20), (48, 32, 3, 3), padding=1, groups=2).channels_last(),
+    "one pixel": layer((11, 600, 1, 1), (40, 300, 1, 1), groups=2),
+}
+
+
+@pytest.mark.parametrize("case", BATCHED.values(), ids=BATCHED)
+def test_bits_depend_on_neither_threads_nor_batch(case, rng):
+    x, w, g = case.operands(normal(rng))
+    x[5].flat[7] = np.inf  # a neighbour's repair must not touch the other samples
+    expected = case.passes(x, w, g)
+    for count in (1, 2, 7, 7):
+        with threads(count):
+            assert [array.tobytes() for array in case.passes(x, w, g)] == [array.tobytes() for array in expected]
+    for samples in (0, 5, slice(10, 11), slice(3, 6)):
+        for got, whole in zip(case.passes(x[samples], w, g[samples])[:2], expected, strict=False):
+            assert got.tobytes() == whole[samples].tobytes()
