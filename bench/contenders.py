@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+import threadpoolctl
 
 import fastconv
 from fastconv import reference
@@ -35,8 +36,9 @@ class Entry(NamedTuple):
 class Contender(NamedTuple):
     name: str
     role: str  # "ours", "peer", or "baseline" for those too slow to take turns
-    prepare: Callable[[Work], Entry | None]  # None if it cannot do this work
+    prepare: Callable[[Work], Entry]
     needs: str = "numpy"
+    takes: Callable[[Layer, str, str, bool], bool] = lambda layer, name, dtype, last: True
     shrink: Callable[[Layer], Layer] = lambda layer: layer
 
     @property
@@ -65,11 +67,9 @@ def _ours(work: Work) -> Entry:
     return public_call(fastconv, work)
 
 
-def _pytorch(work: Work, last: bool) -> Entry | None:
+def _pytorch(work: Work, last: bool) -> Entry:
     import torch
 
-    if last and not work.last:
-        return None
     torch.set_num_threads(work.threads)
     layer = work.layer
     # PyTorch pads both sides alike. It gets the rest of an uneven padding for nothing.
@@ -108,13 +108,11 @@ def _pytorch(work: Work, last: bool) -> Entry | None:
     return Entry(partial(torch.ops.aten.convolution_backward.default, *arguments), read)
 
 
-def _onnx_runtime(work: Work) -> Entry | None:
+def _onnx_runtime(work: Work) -> Entry:
     """The weight is a constant of the graph, so it is packed once, before the clock starts."""
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 
-    if work.name != "forward" or work.x.dtype != np.float32:
-        return None
     onnxruntime.disable_telemetry_events()
     layer, x = work.layer, channels_last(work.x) if work.last else work.x
     order = [0, layer.rank + 1, *range(1, layer.rank + 1)]
@@ -142,37 +140,39 @@ def _onnx_runtime(work: Work) -> Entry | None:
     return Entry(partial(session.run, None, {"x": x}), lambda got: np.moveaxis(got[0], -1, 1) if work.last else got[0])
 
 
-def _as_plane_filter(work: Work) -> tuple[np.ndarray, np.ndarray] | None:
-    """The image and the centred kernel, if this pass is a same-size filter on a single plane."""
-    layer = work.layer
+def _filters_a_plane(layer: Layer, name: str, dtype: str, last: bool) -> bool:
+    """Whether this pass is a same-size filter on a single plane."""
     centred = all(
         2 * before + 1 == 2 * after + 1 == taps
         for (before, after), taps in zip(layer.padding, layer.w[2:], strict=True)
     )
-    if work.name == "weight" or not centred or (*layer.x[:2], layer.w[0], *layer.stride, *layer.dilation) != (1,) * 7:
-        return None
+    return name != "weight" and centred and (*layer.x[:2], layer.w[0], *layer.stride, *layer.dilation) == (1,) * 7
+
+
+def _plane_and_kernel(work: Work) -> tuple[np.ndarray, np.ndarray]:
     return (work.x[0, 0], work.w[0, 0]) if work.name == "forward" else (work.g[0, 0], np.flip(work.w[0, 0]).copy())
 
 
-def _opencv(work: Work) -> Entry | None:
+def _opencv(work: Work) -> Entry:
     import cv2
 
     cv2.setNumThreads(work.threads)
-    plane = _as_plane_filter(work)
-    return plane and Entry(
-        partial(cv2.filter2D, plane[0], -1, plane[1], borderType=cv2.BORDER_CONSTANT), lambda got: got[None, None]
-    )
+    plane, kernel = _plane_and_kernel(work)
+    return Entry(partial(cv2.filter2D, plane, -1, kernel, borderType=cv2.BORDER_CONSTANT), lambda got: got[None, None])
 
 
-def _scipy(work: Work) -> Entry | None:
+def _scipy(work: Work) -> Entry:
     from scipy import ndimage
 
-    plane = _as_plane_filter(work)
-    return plane and Entry(partial(ndimage.correlate, *plane, mode="constant"), lambda got: got[None, None])
+    return Entry(partial(ndimage.correlate, *_plane_and_kernel(work), mode="constant"), lambda got: got[None, None])
 
 
 def _baseline(function: Callable[..., np.ndarray]) -> Callable[[Work], Entry]:
-    return lambda work: Entry(partial(function, work.layer, work.name, work.x, work.w, work.g))
+    def prepare(work: Work) -> Entry:
+        threadpoolctl.threadpool_limits(work.threads, "blas")
+        return Entry(partial(function, work.layer, work.name, work.x, work.w, work.g))
+
+    return prepare
 
 
 def _one_sample(layer: Layer) -> Layer:
@@ -188,10 +188,18 @@ def _tiny(layer: Layer) -> Layer:
 CONTENDERS = [
     Contender("fastconv", "ours", _ours),
     Contender("PyTorch", "peer", partial(_pytorch, last=False), "torch"),
-    Contender("PyTorch, channels last", "peer", partial(_pytorch, last=True), "torch"),
-    Contender("ONNX Runtime", "peer", _onnx_runtime, "onnxruntime"),
-    Contender("OpenCV", "peer", _opencv, "cv2"),
-    Contender("SciPy", "peer", _scipy, "scipy"),
+    Contender(
+        "PyTorch, channels last", "peer", partial(_pytorch, last=True), "torch", lambda layer, name, dtype, last: last
+    ),
+    Contender(
+        "ONNX Runtime",
+        "peer",
+        _onnx_runtime,
+        "onnxruntime",
+        lambda layer, name, dtype, last: (name, dtype) == ("forward", "float32"),
+    ),
+    Contender("OpenCV", "peer", _opencv, "cv2", _filters_a_plane),
+    Contender("SciPy", "peer", _scipy, "scipy", _filters_a_plane),
     Contender("im2col and matmul", "baseline", _baseline(baselines.im2col)),
     Contender("reference (one sample)", "baseline", partial(public_call, reference), shrink=_one_sample),
     Contender("@njit loops (one sample)", "baseline", _baseline(baselines.compiled_loops), shrink=_one_sample),

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-POLL_SECONDS = 0.01
+
 LONGEST_PAUSE = 1.0
 
 
-def settle() -> None:
+def settle(poll_seconds: float = 0.01) -> None:
     """Pause until the last contender's threads have stopped spinning."""
     deadline = time.perf_counter() + LONGEST_PAUSE
     while time.perf_counter() < deadline:
         before = time.process_time()
-        time.sleep(POLL_SECONDS)
-        if time.process_time() - before < POLL_SECONDS / 10:
+        time.sleep(poll_seconds)
+        if time.process_time() - before < poll_seconds / 10:
             return
 
 

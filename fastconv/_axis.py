@@ -34,6 +34,14 @@ class Axis(NamedTuple):
         stop = min(self.taps, (wide - 1 + self.before) // self.dilation + 1)
         return slice(start, max(start, stop))
 
+    def inputs_skipped(self) -> tuple[int, "Axis"]:
+        """How many inputs lie before the first that is read, and the axis without them."""
+        unread = (self.before - (self.taps - 1) * self.dilation) // self.stride if self.transposed else -self.before
+        count = min(max(0, unread), self.inputs)
+        return count, self._replace(
+            inputs=self.inputs - count, before=self.before + (-count * self.stride if self.transposed else count)
+        )
+
     def inputs_read(self) -> int:
         """How far into the input any output reaches."""
         if self.transposed:

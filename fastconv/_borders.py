@@ -46,6 +46,7 @@ def sources(positions: np.ndarray, size: int, mode: str) -> np.ndarray:
     return np.where(positions < size, positions, period - positions - (mode == "symmetric"))
 
 
+@functools.lru_cache(maxsize=64)
 def _border(size: int, before: int, after: int, mode: str) -> tuple[np.ndarray, np.ndarray]:
     """The border's cells along a padded axis, and the cells that they repeat."""
     outside = np.concatenate([np.arange(-before, 0), np.arange(size, size + after)])

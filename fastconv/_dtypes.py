@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.ma import MaskedArray
 
 FLOAT32, FLOAT64, INT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
 _SUPPORTED = "?" + np.typecodes["AllInteger"] + "efdFD"
@@ -36,7 +37,7 @@ def _is_masked(value: Any) -> bool:
     """Or a list that holds such arrays. Lists of numbers are not searched."""
     if isinstance(value, list | tuple):
         return bool(value) and not np.isscalar(value[0]) and any(map(_is_masked, value))
-    return isinstance(value, np.ma.MaskedArray)
+    return isinstance(value, MaskedArray)
 
 
 def _as_array(name: str, value: Any) -> np.ndarray:
@@ -72,7 +73,10 @@ def _product_dtype(first: Operand, second: Operand) -> np.dtype:
 
 
 def _largest(array: np.ndarray | None) -> int:
-    return 0 if array is None or array.size == 0 else max(-int(array.min()), int(array.max()))
+    if array is None or array.size == 0:
+        return 0
+    distinct = array[..., *(slice(None if stride else 1) for stride in array.strides)]  # a broadcast may be vast
+    return max(-int(distinct.min()), int(distinct.max()))
 
 
 def choose_numbers(first: Operand, second: Operand, bias: np.ndarray | None, terms: int, rank: int) -> Numbers:

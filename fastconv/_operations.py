@@ -11,17 +11,20 @@ that keep the promises when that will not do: longer sums, masked kernels and no
 import functools
 import itertools
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ._axis import Axis
-from ._plan.choose import choose
+from ._forking import preparing
 from ._plan.problem import Problem, Strides
-from ._program import Program
-from ._threads import get_num_threads
+from ._threads import threads_for_call
 
+if TYPE_CHECKING:
+    from ._program import Program
+
+MOST_TAPS = 2**11  # bounds the size of a plan
 LONGEST_SUM = 2**14  # bounds the rounding of one float, and the size of a band
 SLAB_ELEMENTS = 2**18
 
@@ -31,7 +34,7 @@ _ALL = slice(None)
 
 
 class Route(NamedTuple):
-    program: Program | None  # none if the sums are too long for one
+    program: "Program | None"  # none if the sums are too long for one
     taps: tuple[slice, ...] | None  # the live ones, if any are not
     writes_all: bool
     empty: bool
@@ -60,10 +63,10 @@ def _route(
     cropped = [axis.with_taps(taps) for axis, taps in zip(axes, live, strict=True)]
     cropped = [axis._replace(inputs=axis.inputs_read()) for axis in cropped]
     taps = math.prod(axis.taps for axis in cropped)
-    if min(batch, channels, groups, filters, taps, *(axis.inputs for axis in cropped)) <= 0:
+    if min(batch, channels, groups, filters, taps, *(min(axis.inputs, axis.outputs) for axis in cropped)) <= 0:
         return Route(None, None, writes_all=False, empty=True)
     kept = None if taps == math.prod(weight_shape[3:]) else (_ALL, _ALL, _ALL, *live)
-    if taps * (1 if gradient else channels) > LONGEST_SUM:
+    if taps > MOST_TAPS or taps * (1 if gradient else channels) > LONGEST_SUM:
         return Route(None, kept, writes_all=True, empty=False)
     shapes = (
         (batch, groups, channels, *(axis.inputs for axis in cropped)),
@@ -78,19 +81,17 @@ def _route(
         not axis.transposed or (axis.taps >= axis.stride and math.gcd(axis.stride, axis.dilation) == 1)
         for axis in cropped
     )
-    return Route(
-        Program(problem, choose(problem, may_pair, threads)),
-        kept,
-        kept is None if gradient else every_phase,
-        empty=False,
-    )
+    with preparing:
+        from ._program import prepare  # Numba is imported by the first call that needs it
+
+        return Route(prepare(problem, may_pair, threads), kept, kept is None if gradient else every_phase, empty=False)
 
 
 def find_route(
     gradient: bool, axes: Axes, image: np.ndarray, weights: np.ndarray, result: np.ndarray, may_pair: bool
 ) -> Route:
     strides = (image.strides, weights.strides, result.strides)
-    return _route(gradient, axes, len(image), weights.shape, strides, image.itemsize, may_pair, get_num_threads())
+    return _route(gradient, axes, len(image), weights.shape, strides, image.itemsize, may_pair, threads_for_call())
 
 
 def correlate(
@@ -118,15 +119,15 @@ def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: 
     if empty:
         return
     if program is None:
-        for part, part_axes in _pieces(axes, (1, *weights.shape[3:])):
-            weight_gradient(part_axes, image, result, weights[:, :, :, *part[1:]], may_pair)
+        for part_axes, part_image, part_weights in _pieces(axes, image, weights):
+            weight_gradient(part_axes, part_image, result, part_weights, may_pair)
     elif _sum_rounds(program, image, weights if taps is None else weights[taps], result):
         direct = np.empty_like(weights)
         weight_gradient(axes, image, result, direct, may_pair=False)
         np.copyto(weights, direct, where=~np.isfinite(weights))
 
 
-def _sum_rounds(program: Program, image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> bool:
+def _sum_rounds(program: "Program", image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> bool:
     """However many boxes there are, few are summed in the operands' precision."""
     rounds = -(-program.boxes // program.choice.round_boxes)
     if rounds == 1:
@@ -152,11 +153,12 @@ def _is_masked(weights: np.ndarray) -> bool:
     return not live.all() and not weights.any(axis=(0, 1, 2)).all()
 
 
-def _cut(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Tile `shape` with slices of at most `most` elements, cutting the leading axes first."""
-    extents = []
-    for size in reversed(shape):
-        extents.insert(0, -(-size // -(-size // max(1, min(size, most)))))
+def _cut(shape: Shape, most: int, units: Shape | None = None) -> Iterator[tuple[slice, ...]]:
+    """Tile `shape` with slices of at most `most` elements: leading axes first, and in whole `units` if they fit."""
+    extents: list[int] = []
+    for size, unit in reversed(list(zip(shape, units or [1] * len(shape), strict=True))):
+        extent = -(-size // -(-size // max(1, min(size, most))))
+        extents.insert(0, extent - extent % unit if unit <= extent < size else extent)
         most //= size
     cuts = (
         [slice(start, min(size, start + extent)) for start in range(0, size, extent)]
@@ -165,22 +167,36 @@ def _cut(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*cuts)
 
 
-def _pieces(axes: Axes, shape: Shape) -> Iterator[tuple[tuple[slice, ...], Axes]]:
-    """Cut a `(channels, *taps)` sum into pieces that the kernels can take."""
-    for part in _cut(shape, LONGEST_SUM):
-        yield part, tuple(axis.with_taps(taps) for axis, taps in zip(axes, part[1:], strict=True))
+def _trimmed(axes: Iterable[Axis], image: np.ndarray) -> tuple[Axes, np.ndarray]:
+    """Without the inputs that are never read, parts of one correlation look alike, and share a plan."""
+    starts, rest = zip(*(axis.inputs_skipped() for axis in axes), strict=True)
+    trimmed = tuple(axis._replace(inputs=max(0, axis.inputs_read())) for axis in rest)
+    return trimmed, image[
+        :, :, :, *(slice(start, start + axis.inputs) for start, axis in zip(starts, trimmed, strict=True))
+    ]
+
+
+def _pieces(axes: Axes, image: np.ndarray, weights: np.ndarray) -> Iterator[tuple[Axes, np.ndarray, np.ndarray]]:
+    """Cut the weights, by channels and taps, into pieces that one program can take."""
+    for taps in _cut(weights.shape[3:], min(MOST_TAPS, LONGEST_SUM)):
+        piece_axes, piece_image = _trimmed(map(Axis.with_taps, axes, taps), image)
+        for (channels,) in _cut(weights.shape[:1], LONGEST_SUM // math.prod(axis.taps for axis in piece_axes)):
+            yield piece_axes, piece_image[:, :, channels], weights[channels, :, :, *taps]
 
 
 def _slabs(
     axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray
 ) -> Iterator[tuple[Axes, np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]]:
     """Cut a correlation into small ones. A sample is cut alike whatever the batch."""
-    for samples, *space, groups, filters in _cut((len(result), *result.shape[3:], *result.shape[1:3]), SLAB_ELEMENTS):
-        slab_axes = tuple(axis.with_outputs(outputs) for axis, outputs in zip(axes, space, strict=True))
+    phases = (1, *(axis.stride if axis.transposed else 1 for axis in axes), 1, 1)  # so that slabs share plans
+    for samples, *space, groups, filters in _cut(
+        (len(result), *result.shape[3:], *result.shape[1:3]), SLAB_ELEMENTS, phases
+    ):
+        slab_axes, slab_image = _trimmed(map(Axis.with_outputs, axes, space), image[samples, groups])
         slab_bias = None if bias is None else bias.reshape(result.shape[1:3])[groups, filters].copy()
         yield (
             slab_axes,
-            image[samples, groups],
+            slab_image,
             weights[:, groups, filters],
             slab_bias,
             result[samples, groups, filters, *space],
@@ -193,10 +209,8 @@ def _correlate_in_pieces(
     for slab_axes, slab_image, slab_weights, slab_bias, slab in _slabs(axes, image, weights, bias, result):
         total, piece = np.zeros_like(slab, np.float64), np.empty_like(slab)
         with np.errstate(all="ignore"):
-            for (channels, *taps), part_axes in _pieces(slab_axes, (len(weights), *weights.shape[3:])):
-                correlate(
-                    part_axes, slab_image[:, :, channels], slab_weights[channels, :, :, *taps], None, piece, may_pair
-                )
+            for operands in _pieces(slab_axes, slab_image, slab_weights):
+                correlate(*operands, None, piece, may_pair)
                 total += piece
             slab[...] = total if slab_bias is None else total + _along_filters(slab_bias, slab)
 

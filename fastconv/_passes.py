@@ -1,6 +1,6 @@
 """Runs a checked pass on the kernels: as one of the two operations, with any conversions around it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from ._axis import Axis
 from ._calls import Gradients, Kind, Pass
 from ._geometry import Layer
 from ._operations import Axes
-from ._program import Program
 from ._views import bias_gradient_view, views
+
+
+if TYPE_CHECKING:
+    from ._program import Program
 
 
 def _is_native(array: np.ndarray, dtype: np.dtype) -> bool:
@@ -155,7 +158,7 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     return out
 
 
-def sole_program(work: Pass, result: np.ndarray) -> Program | None:
+def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
     """The program that a forward pass comes down to, if it takes the arrays as they are, whatever they hold."""
     layer, operands = work.layer, [work.first, work.second, *([] if work.bias is None else [work.bias])]
     if (

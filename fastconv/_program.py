@@ -12,8 +12,8 @@ from ._machine import pool
 from ._machine.compiler import kernel
 from ._machine.cpu import LINE_BYTES
 from ._machine.memory import WORD_BYTES, freeze
-from ._plan import tables
-from ._plan.choose import Choice
+from ._plan import pairing, tables
+from ._plan.choose import Choice, choose
 from ._plan.problem import Problem
 
 CYCLES_PER_ROUND = 3e8  # between returns to Python, where Ctrl-C is noticed
@@ -117,3 +117,10 @@ class Program:
         if self._bytes <= threads * KEPT_BYTES_PER_THREAD:
             _spare_arenas.append(arena)
         return non_finite
+
+
+def prepare(problem: Problem, may_pair: bool, threads: int) -> Program:
+    try:
+        return Program(problem, choose(problem, may_pair, threads))
+    finally:
+        pairing.forget()

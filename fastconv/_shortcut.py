@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _calls, _passes
 from ._options import Options
-from ._threads import get_num_threads
+from ._threads import threads_for_call
 
 MOST_REMEMBERED = 256
 
@@ -25,7 +25,7 @@ def convolve(options: Options, input: Any, weight: Any, bias: Any, out: np.ndarr
     # All that the checks and the planner look at; the flags say whether an array is contiguous and aligned.
     key = (
         options,
-        get_num_threads(),
+        threads_for_call(),
         input.shape,
         input.dtype,
         input.flags.num,

@@ -1,11 +1,15 @@
 """The process-wide thread count."""
 
+import contextlib
 import operator
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 MOST_THREADS = 1024
 
 _count: int | None = None
+_alone = ContextVar("alone", default=False)
 
 
 def set_num_threads(n: int) -> None:
@@ -28,6 +32,20 @@ def get_num_threads() -> int:
     if _count is None:
         _count = min(_default(), MOST_THREADS)
     return _count
+
+
+def threads_for_call() -> int:
+    return 1 if _alone.get() else _count or get_num_threads()
+
+
+@contextlib.contextmanager
+def on_this_thread_alone() -> Iterator[None]:
+    """For calls from a scheduler that already keeps every core busy."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def _default() -> int:

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 import fastconv
-from fastconv import _operations, _shortcut
+from fastconv import _operations, _program, _shortcut
 from fastconv._plan import choose, strategy
 from fastconv._plan.cost import Model
 from fastconv._plan.strategy import Lanes
@@ -51,7 +51,7 @@ def planner(*patches):
 @contextlib.contextmanager
 def on_path(path):
     """Wherever `path` can serve, it does, with as many axes paired as can be. Yields the strategies used."""
-    offer, pick, used = strategy.candidates, _operations.choose, []
+    offer, pick, used = strategy.candidates, _program.choose, []
 
     def candidates(problem, may_pair):
         ways = list(offer(problem, may_pair))
@@ -65,7 +65,7 @@ def on_path(path):
 
     with planner(
         mock.patch.object(strategy, "candidates", candidates),
-        mock.patch.object(_operations, "choose", recorded),
+        mock.patch.object(_program, "choose", recorded),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
     ):
         yield used

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from examples import deblur
 from examples import train_digits as digits
 
 
@@ -24,3 +25,9 @@ def test_the_four_equations_against_finite_differences(hidden, last, cost, rng):
 
 def test_the_digits_are_learnt():
     assert digits.main() >= 0.94
+
+
+def test_deblurring_gains_six_decibels(tmp_path):
+    before, after = deblur.main(tmp_path / "deblur.png")
+    assert after > before + 6
+    assert (tmp_path / "deblur.png").read_bytes().startswith(b"\x89PNG")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastconv
-from fastconv import reference
+from fastconv import _program, reference
 
 from .cases import MODES, layer, normal, random_case, small_integers
 
@@ -61,8 +61,8 @@ def test_backward_gives_what_the_separate_functions_do(rank, module, rng):
 @pytest.mark.parametrize("needs", list(np.ndindex(2, 2, 2)))
 def test_what_needs_turns_off_is_none_and_is_not_computed(needs, transposed, rng, monkeypatch):
     case = layer((1, 2, 5), (2, 2, 3), transposed)
-    runs, run = [], fastconv._program.Program.run
-    monkeypatch.setattr(fastconv._program.Program, "run", lambda *arguments: runs.append(run(*arguments)))
+    runs, run = [], _program.Program.run
+    monkeypatch.setattr(_program.Program, "run", lambda *arguments: runs.append(run(*arguments)))
     gradients = case.backward(*case.operands(normal(rng)), needs=tuple(map(bool, needs)))
     assert [gradient is not None for gradient in gradients] == list(needs)
     assert len(runs) == sum(needs)

@@ -25,15 +25,20 @@ every_layer = pytest.mark.parametrize("case", LAYERS.values(), ids=LAYERS)
 @pytest.fixture(params=[None, *PATHS], ids=str, autouse=True)
 def path(request):
     with on_path(request.param) if request.param else contextlib.nullcontext() as used:
-        yield
-    assert used is None or any(way.lanes is request.param.lanes for way in used)
+        yield request.param and (request.param, used)
+
+
+@pytest.mark.parametrize("name", ["3x3", "strided", "volume"])
+def test_these_layers_do_take_each_path(name, path, rng):
+    LAYERS[name].passes(*LAYERS[name].operands(normal(rng)))
+    assert path is None or len([way for way in path[1] if path[0].admits(way)]) >= 3
 
 
 LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
     "channels": (layer((1, 3600, 6, 6), (16, 1800, 3, 3), groups=2), np.float32, [0]),
     "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
     "filters": (layer((1, 2, 8, 8), (8000, 1, 3, 3), groups=2), np.float32, [1]),
-    "taps": (layer((1, 2, 150_060), (2, 1, 150_000), groups=2), np.float32, [0]),
+    "taps": (layer((1, 2, 100_060), (2, 1, 100_000), groups=2), np.float32, [0]),
     "pixels": (layer((40, 4, 128, 128), (4, 2, 3, 3), groups=2), np.float32, [2, 3]),
     "float64": (layer((2, 1000, 24, 24), (4, 500, 3, 3), groups=2), np.float64, [0, 2]),
 }

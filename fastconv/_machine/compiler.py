@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -22,14 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 _kernels: dict[tuple[Any, ...], Any] = {}  # never emptied: plans hold these kernels' addresses
-
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit the lock from a thread that it does not have.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
 
 
 def inlined(function: Function) -> Function:
@@ -60,12 +51,13 @@ def _compile(function: Callable[..., None], dtype: str, variant: tuple[int, ...]
     # Numba keys its cache and its symbols by name, and watches the defining file only.
     function.__qualname__ = re.sub(r"\W+", "_", f"{function.__name__} {dtype} {variant} {_fingerprint()}")
     signature = signature_of(function, dtype)
-    try:
-        return numba.cfunc(signature, cache=True, **OPTIONS)(function)
-    except Exception:  # a damaged or unwritable cache can raise nearly anything; real errors recur below
+    for _ in range(2):
+        # A damaged or unwritable cache can raise nearly anything. A real error comes again below.
+        with contextlib.suppress(Exception):
+            return numba.cfunc(signature, cache=True, **OPTIONS)(function)
         with contextlib.suppress(OSError, RuntimeError):
-            FunctionCache(function).flush()  # so that the next process writes a sound entry
-        return numba.cfunc(signature, **OPTIONS)(function)
+            FunctionCache(function).flush()
+    return numba.cfunc(signature, **OPTIONS)(function)
 
 
 @functools.cache

@@ -15,7 +15,8 @@ from .cost import Model, per_term
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
-NOMINAL_BATCH = 8
+NOMINAL_BATCH = 4
+CLOSE = 1.15
 CYCLES_PER_THREAD = 60_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
@@ -50,28 +51,39 @@ def _useful_threads(problem: Problem, way: Strategy, threads: int) -> int:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _best(problem: Problem, may_pair: bool, threads: int) -> tuple[Strategy, Blocking]:
-    ways = sorted(strategy.candidates(problem, may_pair), key=functools.partial(_least_cycles, problem))
-    threads = _useful_threads(problem, ways[0], threads)
-    found: list[tuple[float, Blocking, Strategy]] = []
-    for way in ways:
-        if found and _least_cycles(problem, way) / threads > min(found, key=lambda entry: entry[0])[0]:
-            break
-        found.append((*_cheapest(problem, way, blocking.candidates(problem, way), threads), way))
-    _, cut, way = min(found, key=lambda entry: entry[0])
-    return way, cut
+def _shortlist(problem: Problem, may_pair: bool) -> list[tuple[float, Strategy]]:
+    """By ascending least cycles. Of strategies that differ in their tile alone, the wasteful ones are left out."""
+    ranked = sorted(
+        ((_least_cycles(problem, way), way) for way in strategy.candidates(problem, may_pair)),
+        key=lambda entry: entry[0],
+    )
+    best: dict[tuple[object, ...], float] = {}
+    return [
+        (cycles, way)
+        for cycles, way in ranked
+        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar), cycles)
+    ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _best(problem: Problem, may_pair: bool) -> Strategy:
+    shortlist = _shortlist(problem, may_pair)
+    best, best_cycles = shortlist[0][1], math.inf
+    for least_cycles, way in shortlist:
+        if (
+            least_cycles < best_cycles
+            and (cycles := _cheapest(problem, way, blocking.candidates(problem, way), 1)[0]) < best_cycles
+        ):
+            best, best_cycles = way, cycles
+    return best
 
 
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
+    way = _best(problem.nominal(problem.axes[0].outputs if problem.gradient else NOMINAL_BATCH), may_pair)
+    options = blocking.candidates(problem, way)
     if problem.gradient:  # its boxes and parts order the sums too, so they suit the machine rather than the call
-        way, nominal = _best(problem, may_pair, os.cpu_count() or 1)
-        options = blocking.candidates(problem, way)._replace(
-            box=nominal.box, parts=nominal.parts, shared=nominal.shared
-        )
-    else:
-        way, nominal = _best(problem.with_batch(NOMINAL_BATCH), may_pair, 1)
-        options = blocking.candidates(problem, way)
+        _, nominal = _cheapest(problem, way, options, _useful_threads(problem, way, os.cpu_count() or 1))
+        options = options._replace(box=nominal.box, parts=nominal.parts, shared=nominal.shared)
     threads = _useful_threads(problem, way, threads)
     _, cut = _cheapest(problem, way, options, threads)
     model = Model(problem, way, nominal if problem.gradient else cut)

@@ -93,7 +93,7 @@ def _paired_products(reads: Reads, chains: int, shift: int) -> Iterator[Product]
             )
 
 
-@functools.lru_cache(maxsize=64)
+@functools.cache
 def form(axis: Axis, paired: bool) -> Form:
     input_step, output_step = (1, axis.stride) if axis.transposed else (axis.stride, 1)
     common = math.gcd(axis.stride, axis.dilation)
@@ -133,7 +133,7 @@ class Sharing(NamedTuple):
     reach: int  # the most that a strand is read beyond one cell per tile
 
 
-@functools.lru_cache(maxsize=64)
+@functools.cache
 def sharing(axis: Axis, paired: bool, shared: bool = True) -> Sharing:
     """Without `shared`, each cell gets a strand of its own: smaller, once dilation exceeds the box."""
     this = form(axis, paired)
@@ -158,3 +158,9 @@ def sharing(axis: Axis, paired: bool, shared: bool = True) -> Sharing:
     halo = max(shift for _, shift in reads)
     reach = halo + max((shift for plane in planes for _, shift, _ in plane), default=0)
     return Sharing(tuple(strands.values()), tuple(overhangs), tuple(planes), tuple(reads), halo, reach)
+
+
+def forget() -> None:
+    """Forms are remembered for one plan only: those of long kernels are large."""
+    form.cache_clear()
+    sharing.cache_clear()

@@ -3,8 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from .._axis import Axis
 
+EXACT_SIZES = 32
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
 
@@ -14,6 +17,27 @@ class Strides(NamedTuple):
     group: int
     channel: int
     axes: tuple[int, ...]
+
+
+def _rounded(size: int) -> int:
+    """Up to three significant bits, but exact where a few cells matter to the tile."""
+    unit = 1 << size.bit_length() - 3 if size > EXACT_SIZES else 1
+    return -(-size // unit) * unit
+
+
+def _nominal_axis(axis: Axis) -> Axis:
+    if max(axis.inputs, axis.outputs) <= EXACT_SIZES:
+        return axis
+    return axis._replace(inputs=_rounded(axis.inputs), outputs=_rounded(axis.outputs))
+
+
+def _packed(strides: Strides, groups: int, channels: int, sizes: list[int]) -> Strides:
+    """Contiguous strides in the same order, with the batch outermost whatever it was."""
+    old, shape = [strides.group, strides.channel, *strides.axes[1:]], [groups, channels, *sizes[1:]]
+    new, pitch = [0] * len(old), 1
+    for index in sorted(np.flatnonzero(old), key=old.__getitem__):
+        new[index], pitch = pitch, pitch * shape[index]
+    return Strides(new[0], new[1], (pitch, *new[2:]))
 
 
 class Problem(NamedTuple):
@@ -35,17 +59,13 @@ class Problem(NamedTuple):
     def weight_count(self) -> int:
         return self.groups * self.filters * self.channels * math.prod(axis.taps for axis in self.axes)
 
-    def with_batch(self, batch: int) -> "Problem":
-        """The same samples, `batch` of them back to back. Nothing of the real batch is left in it."""
-
-        def restacked(strides: Strides, sample_size: int) -> Strides:
-            return strides._replace(axes=(self.groups * sample_size, *strides.axes[1:]))
-
-        space = self.axes[1:]
+    def nominal(self, batch: int) -> "Problem":
+        """A like problem with this batch, round sizes and no gaps, which stands for many real ones."""
+        axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
         return self._replace(
-            axes=(Axis(batch, batch), *space),
-            image=restacked(self.image, self.channels * math.prod(axis.inputs for axis in space)),
-            result=restacked(self.result, self.filters * math.prod(axis.outputs for axis in space)),
+            axes=axes,
+            image=_packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes]),
+            result=_packed(self.result, self.groups, self.filters, [axis.outputs for axis in axes]),
         )
 
     def simplified(self) -> "Problem":
