@@ -1,6 +1,9 @@
 """One spatial axis of a correlation, and the ways in which it can be cut."""
 
+import math
 from typing import NamedTuple
+
+WIDEST_FILLED_STRIDE = 4
 
 
 class Axis(NamedTuple):
@@ -49,6 +52,16 @@ class Axis(NamedTuple):
         else:
             last = (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation - self.before
         return min(self.inputs, last + 1)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether there is a stride phase of the outputs that no tap reaches."""
+        return self.transposed and (self.taps < self.stride or math.gcd(self.stride, self.dilation) > 1)
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether the kernels write those outputs. Wide gaps are left to the caller."""
+        return self.has_gaps and self.stride <= WIDEST_FILLED_STRIDE
 
     @property
     def is_identity(self) -> bool:

@@ -77,10 +77,7 @@ def _route(
     problem = Problem(
         gradient, itemsize, groups, channels, filters, (Axis(batch, batch), *cropped), image, weights, result
     ).simplified()
-    every_phase = all(
-        not axis.transposed or (axis.taps >= axis.stride and math.gcd(axis.stride, axis.dilation) == 1)
-        for axis in cropped
-    )
+    every_phase = all(axis.fills_gaps or not axis.has_gaps for axis in cropped)
     with preparing:
         from ._program import prepare  # Numba is imported by the first call that needs it
 

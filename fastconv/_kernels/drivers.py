@@ -13,7 +13,7 @@ from .._machine.memory import Floats, Integers, call, clear
 from .._machine.vector import add, load, store
 from .job import (
     HELD_BAND,
-    HELD_BLOCK,
+    HELD_BIAS,
     HELD_BOX,
     STREAMS,
     Block,
@@ -22,11 +22,13 @@ from .job import (
     carry,
     carry_band,
     carry_weights,
+    channel_offset,
     expect_image,
     expect_result,
     locate,
     open_job,
 )
+from .locate import box_origin
 from .records import Task
 
 
@@ -59,41 +61,65 @@ def _multiply(job: Job, index: int, right: Floats, out: Floats, bias: Floats) ->
 
 
 @inlined
-def _multiply_panels(job: Job, panels: Floats, count: int) -> None:
+def _multiply_panels(job: Job, panels: Floats, count: int, sums: Floats) -> None:
     """Slot by slot, so that one slot's share of the band stays in cache for all the panels."""
-    plan, scratch = job.plan, job.scratch
+    plan = job.plan
     for index in range(plan.product_count):
         for panel in range(count):
-            weights, sums = panels + panel * plan.panel_pitch, scratch + (plan.sums_at + panel * plan.sums_pitch)
-            _multiply(job, index, weights, sums, scratch + (plan.bias_at + panel * plan.panel_width))
+            weights, bias = panels + panel * plan.panel_pitch, job.scratch + (plan.bias_at + panel * plan.panel_width)
+            _multiply(job, index, weights, sums + panel * plan.sums_pitch, bias)
+
+
+@inlined
+def _pack_block(job: Job, block: Block, panels: Floats) -> None:
+    if block.filter_stop % job.plan.filter_lanes or block.group_stop % job.plan.group_lanes:
+        clear(panels, job.plan.block_size)  # some lanes will stay empty
+    carry_weights(job, block, panels)
+
+
+@inlined
+def _packed(job: Job, block: Block, index: int) -> Floats:
+    plan = job.plan
+    if plan.shared:
+        return job.task.shared + index * plan.block_size
+    place = index if plan.resident > 1 else 0
+    panels = job.scratch + (plan.panels_at + place * plan.block_size)
+    if _takes_up(job, plan.resident_at + place, index):
+        _pack_block(job, block, panels)
+    return panels
 
 
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One box of the result, for one block of filters."""
         job = open_job(task, workspace, fresh)
-        plan, scratch = job.plan, job.scratch
+        plan = job.plan
         box, index = number // plan.blocks, number % plan.blocks
         block = block_at(plan, index)
         if _takes_up(job, HELD_BOX, box):
             locate(job, plan.image, box)
-            locate(job, plan.result, box)
+            if not plan.in_place:
+                locate(job, plan.result, box)
         if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
             carry_band(job, block, block.group)
             following = number - number % plan.filter_blocks + plan.filter_blocks
             expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
-        expect_result(job, box, block.group, block.filter)
-        panels = task.shared + index * plan.block_size if plan.shared else scratch + plan.panels_at
-        if _takes_up(job, HELD_BLOCK, index):
-            if not plan.shared:
-                carry_weights(job, block, panels)
-            if task.has_bias:
-                _fetch_bias(job, block)
+        if task.has_bias and _takes_up(job, HELD_BIAS, index):
+            _fetch_bias(job, block)
         count = (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
-        _multiply_panels(job, panels, count)
-        for panel in range(count):
-            sums = scratch + (plan.sums_at + panel * plan.sums_pitch)
-            carry(job, plan.result, task.result, block.group, block.filter + panel * plan.filter_lanes, sums)
+        if plan.in_place:  # too late to prefetch this job's lines, but not the next one's
+            following_block = block_at(plan, (number + 1) % plan.blocks)
+            expect_result(job, (number + 1) // plan.blocks, following_block.group, following_block.filter)
+            sums = task.result + (
+                box_origin(plan.result.window, box) + channel_offset(plan.result, block.group, block.filter)
+            )
+        else:
+            expect_result(job, box, block.group, block.filter)
+            sums = job.scratch + plan.sums_at
+        _multiply_panels(job, _packed(job, block, index), count, sums)
+        for panel in range(0 if plan.in_place else count):
+            first_filter = block.filter + panel * plan.filter_lanes
+            carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
 
     return correlate
 
@@ -102,11 +128,7 @@ def build_pack_weights() -> Callable[..., None]:
     def pack_weights(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One block of the shared panels, ahead of `correlate`."""
         job = open_job(task, workspace, fresh)
-        plan = job.plan
-        block, panels = block_at(plan, number), task.shared + number * plan.block_size
-        if block.filter_stop % plan.filter_lanes or block.group_stop % plan.group_lanes:
-            clear(panels, plan.block_size)  # some lanes will stay empty
-        carry_weights(job, block, panels)
+        _pack_block(job, block_at(job.plan, number), task.shared + number * job.plan.block_size)
 
     return pack_weights
 

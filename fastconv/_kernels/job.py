@@ -6,11 +6,11 @@ from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers, call, clear, recast
 from .locate import box_origin
 from .records import Plan, Port, Task
-from .streams import STREAM_WORDS, aim
+from .streams import IMAGE, RESULT, aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
-HELD_BOX, HELD_BAND, HELD_BLOCK = range(3)
-STREAMS = 3  # then come the image's and the result's
+HELD_BOX, HELD_BAND, HELD_BIAS = range(3)
+STREAMS = 3  # then come the prefetch streams
 STATE_WORDS = 16
 
 
@@ -38,7 +38,7 @@ def open_job(task: Task, workspace: Integers, fresh: int) -> Job:
     scratch = recast(workspace + plan.integer_words, task.shared)
     if fresh:  # lanes that nothing fills must not hold NaNs, or slow subnormals, from another call
         clear(workspace, plan.integer_words)
-        clear(scratch, plan.scratch_size)
+        clear(scratch, plan.cleared_size)
     return Job(task, plan, workspace, scratch)
 
 
@@ -63,20 +63,24 @@ def locate(job: Job, port: Port, box: int) -> None:
 
 
 @inlined
+def channel_offset(port: Port, group: int, channel: int) -> int:
+    return group * port.group_stride + channel * port.channel_stride
+
+
+@inlined
 def expect_image(job: Job, box: int, group: int, channel: int) -> None:
     """Have the tiles that run from now on prefetch this part of the image."""
-    _expect(job.workspace + STREAMS, job.plan.image, job.task.image, box, group, channel)
+    _expect(job.workspace + (STREAMS + IMAGE), job.plan.image, job.task.image, box, group, channel)
 
 
 @inlined
 def expect_result(job: Job, box: int, group: int, first_filter: int) -> None:
-    _expect(job.workspace + (STREAMS + STREAM_WORDS), job.plan.result, job.task.result, box, group, first_filter)
+    _expect(job.workspace + (STREAMS + RESULT), job.plan.result, job.task.result, box, group, first_filter)
 
 
 @inlined
 def _expect(stream: Integers, port: Port, array: Floats, box: int, group: int, channel: int) -> None:
-    origin = array + (box_origin(port.window, box) + group * port.group_stride + channel * port.channel_stride)
-    aim(stream, origin, port.lines, port.line_count, port.line_rate)
+    aim(stream, array + (box_origin(port.window, box) + channel_offset(port, group, channel)), port.lines)
 
 
 @inlined
@@ -84,7 +88,7 @@ def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: 
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
     # Lanes run along groups or along channels, so one of these factors is 1.
     lanes = min(job.plan.group_lanes, job.plan.groups - group) * min(port.channel_lanes, port.channels - channel)
-    start = array + (group * port.group_stride + channel * port.channel_stride)
+    start = array + channel_offset(port, group, channel)
     untransformed = job.scratch + port.staging_at if port.step_count else block
     if port.step_count and not port.inward:
         call(port.transform, port, job.scratch, block)

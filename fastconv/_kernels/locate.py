@@ -11,7 +11,7 @@ from .._machine.memory import Floats, Integers, clear
 from .records import Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
-COUNT, ORIGIN, LIMITS = 0, 1, 2
+COUNT, ORIGIN, LISTED, LIMITS = range(4)
 HEADER = LIMITS + 2 * MAX_RANK
 
 
@@ -53,7 +53,7 @@ def box_origin(window: Window, box: int) -> int:
 def build_locate() -> Callable[..., None]:
     def locate(window: Window, box: int, header: Integers, scratch: Floats) -> None:
         header[ORIGIN] = box_origin(window, box)
-        changed, overhangs = False, False
+        changed, overhangs = not header[LISTED], False
         for axis in range(window.rank - 1, -1, -1):
             span, limits = window.spans[axis], header + (LIMITS + 2 * axis)
             start = box % span.boxes * span.advance
@@ -70,6 +70,6 @@ def build_locate() -> Callable[..., None]:
         cells[0], cells[1] = 0, 0
         for axis in range(window.rank):
             count = _expand(cells, count, window.spans[axis], header[LIMITS + 2 * axis], header[LIMITS + 2 * axis + 1])
-        header[COUNT] = count
+        header[COUNT], header[LISTED] = count, 1
 
     return locate

@@ -46,6 +46,14 @@ class Step(NamedTuple):
     to_block: int
 
 
+class Lines(NamedTuple):
+    """Cache lines to prefetch."""
+
+    offsets: Integers  # in bytes
+    count: int
+    rate: int  # per tile
+
+
 class Port(NamedTuple):
     """An operand's way between its array and the tile: a window, and a transform if an axis is paired."""
 
@@ -63,9 +71,7 @@ class Port(NamedTuple):
     step_count: int
     staging_at: int  # the untransformed box
     staging_size: int
-    lines: Integers  # a byte offset into each cache line that a job moves
-    line_count: int
-    line_rate: int  # how many to prefetch per tile
+    lines: Lines  # those that a job moves
 
 
 START, ADD, SUBTRACT = range(3)  # what a product does to an output; the first adds it to the bias
@@ -112,9 +118,13 @@ class Plan(NamedTuple):
     chunk: int  # channels of a panel that are packed at once
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
+    resident: int  # how many blocks a thread's scratch holds
+    in_place: int  # whether tiles write straight to the result
 
     integer_words: int  # a workspace is this many integers, then `scratch_size` floats
     scratch_size: int
+    cleared_size: int  # the rest is always written before it is read
+    resident_at: int  # the words that say which blocks are held
     band_at: int
     band_pitch: int
     sums_at: int

@@ -5,16 +5,18 @@ arithmetic. A stream is a cursor over a table of the lines that a later move wil
 """
 
 from .._machine.compiler import inlined
-from .._machine.memory import Floats, Integers, address_of, prefetch, word_at
+from .._machine.memory import WORD_BYTES, Floats, Integers, address_of, prefetch, word_at
+from .records import Lines
 
 ORIGIN, CURSOR, END, STEP, STREAM_WORDS = range(5)
+IMAGE, RESULT = 0, STREAM_WORDS
 
 
 @inlined
-def aim(stream: Integers, origin: Floats, lines: Integers, count: int, rate: int) -> None:
-    """`lines` holds byte offsets from `origin`."""
-    stream[ORIGIN], stream[CURSOR], stream[END] = address_of(origin), address_of(lines), address_of(lines + count)
-    stream[STEP] = address_of(lines + rate) - address_of(lines)
+def aim(stream: Integers, origin: Floats, lines: Lines) -> None:
+    start = address_of(lines.offsets)
+    stream[ORIGIN], stream[CURSOR] = address_of(origin), start
+    stream[END], stream[STEP] = start + WORD_BYTES * lines.count, WORD_BYTES * lines.rate
 
 
 @inlined
@@ -24,10 +26,10 @@ def _advance(stream: Integers) -> None:
     stream[CURSOR] = stop
     while cursor < stop:
         prefetch(origin + word_at(cursor))
-        cursor += 8
+        cursor += WORD_BYTES
 
 
 @inlined
 def fetch_ahead(streams: Integers) -> None:
-    _advance(streams)
-    _advance(streams + STREAM_WORDS)
+    _advance(streams + IMAGE)
+    _advance(streams + RESULT)

@@ -222,7 +222,7 @@ def build_multiply(*shape: int) -> Callable[..., None]:
         """The module's formula. `bias` is one row, laid out like a row of `right`."""
         operands = _Operands(product, left, right + product.right_at, out, bias, streams)
         first = 0
-        while first < product.term_count:
+        while first == 0 or first < product.term_count:  # a product of no terms still writes the bias
             row, depth = 0, min(product.depth, product.term_count - first)
             while row < product.tall_count:
                 _run(_zeros(left, tall, columns, lanes, vectors, slide), operands, row, tall, first, depth)
@@ -237,6 +237,6 @@ def build_multiply(*shape: int) -> Callable[..., None]:
                     depth,
                 )
                 row += short
-            first += depth
+            first += product.depth
 
     return multiply

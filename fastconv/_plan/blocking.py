@@ -21,7 +21,8 @@ class Blocking(NamedTuple):
     channel_span: Any
     filter_span: Any
     parts: Any
-    shared: Any
+    shared: Any  # whether threads share the packed weights, or the parts of their gradient
+    resident: Any  # if not: whether a thread keeps every block that it has packed
 
     def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
         def value(field: Any) -> int:
@@ -56,16 +57,35 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     return boxes[whole | (boxes[:, 0] == 1)]
 
 
+def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
+    """Whether the tile can write to the result itself: its lanes lie side by side there, and none overhangs."""
+    forms, strides, tile = strategy.forms(problem), problem.result, strategy.tile
+    stride = {
+        Lanes.FILTERS: strides.channel,
+        Lanes.GROUPS: strides.group,
+        Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step,
+    }[strategy.lanes]
+    whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
+    if problem.gradient or any(strategy.paired) or stride != 1 or not whole_lanes:
+        return False
+    fits = True
+    for axis, form, extent in zip(problem.axes, forms, box, strict=True):
+        fits = fits & (axis.outputs % (extent * form.output_step) == 0)
+    return fits & (box[-1] % tile.lanes == 0) if strategy.lanes is Lanes.PIXELS else fits
+
+
 def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     """Every choice, each along an array axis of its own."""
     boxes = _boxes(problem, strategy)
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
-        rows, filters, shared = np.ix_(np.arange(len(boxes)), filters, [0, 1])
-        return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, shared)
+        rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, range(3))
+        return Blocking(
+            tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping == 2, keeping == 1
+        )
     groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)
     channels = np.minimum(_even_cuts(problem.channels, CHANNEL_UNIT, 512, 2), problem.channels)
     rows, groups, channels, filters, parts = np.ix_(
         np.arange(len(boxes)), groups, channels, filters, [1, 2, 4, 8, 16, MOST_PARTS]
     )
-    return Blocking(tuple(boxes.T[:, rows]), groups, channels, filters, parts, parts > 1)
+    return Blocking(tuple(boxes.T[:, rows]), groups, channels, filters, parts, parts > 1, False)

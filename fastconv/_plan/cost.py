@@ -39,7 +39,7 @@ PRICES = {
     "level 3 line": 2.1,
     "level 3 line in tile": 2.0,
     "level 3 weights line": 1.3,
-    "shared line": 14.0,
+    "shared line": 10.0,
     "strided line": 2.2,
     "array line": 3.5,
     "array run": 4.0,
@@ -121,18 +121,23 @@ class Model:
         targets = math.prod(sum(map(len, form.outputs)) / form.slots for form in traffic.forms)
         # Level 2 must hold one job for the band to stay, and all the weights for them to.
         band_lost = spill(band + sums + self.block, level2)
-        weights_lost = np.where(shared, spill(band + sums + self.block * self.blocks, level2), band_lost)
+        weights_lost = np.where(
+            shared | self.blocking.resident, spill(band + sums + self.block * self.blocks, level2), band_lost
+        )
         misses = {
             "level 2 line in tile": self.panels
             * band
-            * spill(slot_band + self.block / self.panels / self.slots, level1),
+            * spill(slot_band + self.block / self.panels / self.slots, level1)
+            * self._refetches(),
             "level 3 line in tile": band * np.maximum(band_lost, self.panels * spill(slot_band + sums, level2)),
             "level 3 weights line": self.block * weights_lost,
             "level 2 line": sums * spill(sums + band, level1),
             "level 3 line": sums * band_lost,
             "job": 1,
         }
-        packs = np.where(shared, self.blocks, np.where(self.blocks == 1, busy, jobs))
+        packs = np.where(
+            shared, self.blocks, np.where(self.blocking.resident, np.minimum(jobs, busy * self.blocks), jobs)
+        )
         return jobs, total(
             (
                 jobs * self.panels * self.slots,
@@ -147,8 +152,13 @@ class Model:
             ),
             (np.maximum(self.boxes, busy), traffic.locate()),
             (packs, self._carry_weights()),
-            (packs, {"shared line": self.block * shared, "level 3 line": self.block * spill(self.block, level2)}),
-            (busy, {"level 3 line": self._scratch()}),
+            (
+                packs,
+                {
+                    "shared line": self.block * shared * np.minimum(self.boxes, threads),
+                    "level 3 line": self.block * spill(self._kept(), level2),
+                },
+            ),
             (shared * threads, {"round": 1}),
         )
 
@@ -190,10 +200,22 @@ class Model:
             (blocking.shared * threads, {"round": 1}),
         )
 
+    def _refetches(self) -> Any:
+        """Of each line of the band, per panel. A dense tile uses only part of a plane's line, and a long sum evicts it."""
+        if not self.strategy.planar or self.strategy.lanes is not Lanes.FILTERS:
+            return 1
+        tile, line = self.strategy.tile, cpu.LINE_BYTES / self.problem.itemsize
+        lines = min(self.problem.channels, tile.depth) * (2 + self.strategy.panel_width / line)
+        return 1 + 2 * line / tile.rows * spill(lines, self.level1)
+
+    def _kept(self) -> Any:
+        """Cache lines of weights in one thread's scratch."""
+        return self.block * np.where(self.blocking.shared, 0, np.where(self.blocking.resident, self.blocks, 1))
+
     def _scratch(self) -> Any:
         """Cache lines of one thread's scratch."""
         sums = self.sums * (3 if self.problem.gradient else self.panels)
-        return self.band + self.traffic.staged_lines + sums + self.block * np.logical_not(self.blocking.shared)
+        return self.band + self.traffic.staged_lines + sums + self._kept()
 
     def work(self, threads: int) -> Work:
         """The work of the thread that finishes last."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import steps
+from .blocking import writes_in_place
 from .pairing import Mix, Sharing, sharing
 from .ports import Side, Tiling, even_span, outer_sum
 from .problem import Problem
@@ -26,7 +27,7 @@ class Layouts:
     def __init__(self, problem: Problem, strategy: Strategy, box: tuple[int, ...], scratch: Scratch) -> None:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
-        self.last = len(box) - 1
+        self.last, self.in_place = len(box) - 1, bool(writes_in_place(problem, strategy, box))
 
     def image(self) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
@@ -127,6 +128,12 @@ class Layouts:
             planar,
             plane // self.strategy.filter_lanes,
         )
+        if self.in_place:
+            places = [
+                np.multiply(form.positions, stride)
+                for form, stride in zip(self.forms, problem.result.axes, strict=True)
+            ]
+            return Layout(side._replace(lane_pitch=problem.result.channel), 0, places), pixels
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
         places = [
             np.arange(count) * pitch for count, pitch in zip(counts, self._paired_first(counts, plane), strict=True)
@@ -148,6 +155,10 @@ class Layouts:
                 starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
                 shape[-2] = -(-len(starts[-1]) * lanes // shape[-1])
         pitches = row_major(shape, unit)
+        if self.in_place:
+            pitches = [
+                stride * form.output_step for stride, form in zip(self.problem.result.axes, self.forms, strict=True)
+            ]
         table = [
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
             for side in (band_pitches, pitches)

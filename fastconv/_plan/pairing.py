@@ -112,6 +112,10 @@ def form(axis: Axis, paired: bool) -> Form:
             mix = tuple((numbers[slot], factor) for slot, factor in row.items() if slot in numbers)
             outputs.append((position + index * spacing * output_step, mix))
         slots += len(numbers)
+    if axis.fills_gaps:  # a phase that no tap reaches gets a slot with no products, which writes the bias
+        for position in sorted(set(range(axis.stride)) - set(_phases(axis))):
+            outputs += [(position + index * spacing * output_step, ((slots, 1),)) for index in range(1 + paired)]
+            slots += 1
     plain_tiles = -(-axis.outputs // output_step)
     tiles = -(-plain_tiles // (2 * spacing)) * spacing if paired else plain_tiles
     positions, mixes = zip(*outputs, strict=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import locate, move, transform
-from .._kernels.records import Port, Span, Window
+from .._kernels.records import Lines, Port, Span, Window
 from .._machine.compiler import kernel
 from .._machine.cpu import LINE_BYTES
 from .pairing import Form
@@ -16,6 +16,9 @@ from .problem import Problem, Strides
 from .scratch import Scratch
 from .steps import Transform
 from .strategy import Lanes, Strategy, square_side
+
+
+NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
 
 
 def outer_sum(offsets: Sequence[np.ndarray]) -> np.ndarray:
@@ -130,9 +133,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         step_count=len(steps),
         staging_at=staging_at,
         staging_size=side.size,
-        lines=np.zeros(0, np.int64),
-        line_count=0,
-        line_rate=0,
+        lines=NO_LINES,
     )
 
 
@@ -159,6 +160,6 @@ def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: in
     )
     # One byte of each line, whatever the alignment: the first of each stretch, and the very last.
     inner = np.append(inner[np.unique((inner - inner.min()) // LINE_BYTES, return_index=True)[1]], inner.max())
-    lines = np.sort(outer_sum([*outer, inner]))
-    lines = np.append(lines[np.diff(lines // LINE_BYTES, prepend=lines[0] - 1) != 0], lines[-1])
-    return port._replace(lines=lines, line_count=len(lines), line_rate=-(-len(lines) // tiles))
+    starts = np.sort(outer_sum([*outer, inner]))
+    lines = np.append(starts[np.diff(starts // LINE_BYTES, prepend=starts[0] // LINE_BYTES - 1) != 0], starts[-1])
+    return port._replace(lines=Lines(lines, len(lines), -(-len(lines) // tiles)))

@@ -16,7 +16,7 @@ from .ports import build_port, outer_sum, padded_in_place, prefetching
 from .problem import Problem
 from .scratch import Scratch
 from .steps import transposed
-from .strategy import Strategy
+from .strategy import Lanes, Strategy
 
 CHUNK_CELLS = 160  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
 
@@ -28,7 +28,9 @@ def _taps(
     members = []
     for form in forms:
         owners = np.array([product.slot for product in form.products])
-        members.append(np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]))
+        members.append(
+            np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=form.slots))[:-1])
+        )
     if strategy.tile.slide > 1:
         members[-2] = [taps[:: strategy.tile.slide] for taps in members[-2]]
     for chosen in itertools.product(*members):
@@ -57,15 +59,28 @@ def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
 
 
 def _products(
-    layouts: Layouts, image: Layout, weights: Layout, result: Layout, pixels: np.ndarray, channels: np.ndarray
+    layouts: Layouts,
+    image: Layout,
+    weights: Layout,
+    result: Layout,
+    pixels: np.ndarray,
+    channels: np.ndarray,
 ) -> list[Product]:
     tile, taps = layouts.strategy.tile, _taps(layouts.forms, layouts.strategy, image, weights, channels)
     slide_pitches = [side.places[-2][1] - side.places[-2][0] if tile.slide > 1 else 0 for side in (image, weights)]
 
+
     def product(rows: np.ndarray, terms: np.ndarray, right_at: int, targets: np.ndarray) -> Product:
-        depth = math.ceil(len(terms) / math.ceil(len(terms) / tile.depth))
-        tables = (rows, len(rows), tile.tall_count(len(rows)), terms, len(terms))
-        return Product(*tables, depth, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
+        pieces = max(1, math.ceil(len(terms) / tile.depth))
+        tables = (
+            rows,
+            len(rows),
+            tile.tall_count(len(rows)),
+            terms,
+            len(terms),
+            max(1, math.ceil(len(terms) / pieces)),
+        )
+        return Product(*tables, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
 
     if layouts.problem.gradient:
         return [
@@ -73,7 +88,8 @@ def _products(
             for rows, sums_at in zip(taps, outer_sum(result.places), strict=True)
         ]
     return [
-        product(pixels, terms, 0, targets) for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
+        product(pixels, terms, 0, targets)
+        for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
     ]
 
 
@@ -97,9 +113,18 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
     panels = blocking.filter_span // strategy.filter_lanes
     block_size = blocking.group_span // strategy.group_lanes * panels * panel_pitch
-    band_at, sums_at = scratch.take(band_size), scratch.take(sums_pitch * (1 if problem.gradient else panels))
-    bias_at = scratch.take(panels * strategy.panel_width)
-    panels_at = 0 if blocking.shared else scratch.take(block_size)
+    channel_blocks, filter_blocks = (
+        -(-problem.channels // blocking.channel_span),
+        -(-problem.filters // blocking.filter_span),
+    )
+    block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
+    resident = 0 if blocking.shared else block_count if blocking.resident else 1
+    sums_at, bias_at = (
+        scratch.take(sums_pitch * (1 if problem.gradient else panels)),
+        scratch.take(panels * strategy.panel_width),
+    )
+    band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
+    resident_at = scratch.take_integers(resident)
 
     blocks, lanes = np.divmod(np.arange(blocking.channel_span), strategy.channel_lanes)
     channels = np.stack([blocks * band_pitch + lanes, np.arange(blocking.channel_span) * strategy.panel_width], axis=1)
@@ -108,12 +133,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
     groups = min(strategy.group_lanes, problem.groups)
-    channel_blocks, filter_blocks = (
-        -(-problem.channels // blocking.channel_span),
-        -(-problem.filters // blocking.filter_span),
-    )
     tiles = panels * sum(
-        math.ceil(product.row_count / tile.rows) * math.ceil(product.term_count / product.depth) for product in products
+        math.ceil(product.row_count / tile.rows) * max(1, math.ceil(product.term_count / product.depth))
+        for product in products
     )
     band_tiles = tiles if problem.gradient else tiles * filter_blocks
     image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
@@ -135,16 +157,20 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         filter_span=blocking.filter_span,
         channel_blocks=channel_blocks,
         filter_blocks=filter_blocks,
-        blocks=-(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks,
+        blocks=block_count,
         chunk=chunk,
         parts=blocking.parts,
         shared=blocking.shared,
+        resident=resident,
+        in_place=layouts.in_place,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
+        cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,
+        resident_at=resident_at,
         band_at=band_at,
         band_pitch=band_pitch,
         sums_at=sums_at,
-        sums_pitch=sums_pitch,
+        sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.in_place else sums_pitch,
         bias_at=bias_at,
         panels_at=panels_at,
         panel_width=strategy.panel_width,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._machine import cpu
-from .blocking import CHANNEL_UNIT
+from .blocking import CHANNEL_UNIT, writes_in_place
 from .pairing import sharing
 from .problem import Problem, Strides
 from .strategy import Lanes, Strategy, square_side
@@ -164,7 +164,9 @@ class Traffic:
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
         sizes, lanes = [axis.outputs for axis in problem.axes], self._lanes(problem.filters, strategy.filter_lanes)
         mixing = planes * math.prod(self.box), STEP_RUNS * steps
-        return self._carry(Block(cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing))
+        work = self._carry(Block(cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing))
+        moved = np.logical_not(writes_in_place(problem, strategy, tuple(self.box)))
+        return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
     def weights(self) -> Work:
         """Per channel of one panel."""
