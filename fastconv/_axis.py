@@ -54,6 +54,12 @@ class Axis(NamedTuple):
         return min(self.inputs, last + 1)
 
     @property
+    def longest_sum(self) -> int:
+        """The most taps that one output meets."""
+        phases = self.stride // math.gcd(self.stride, self.dilation) if self.transposed else 1
+        return -(-self.taps // phases)
+
+    @property
     def has_gaps(self) -> bool:
         """Whether there is a stride phase of the outputs that no tap reaches."""
         return self.transposed and (self.taps < self.stride or math.gcd(self.stride, self.dilation) > 1)

@@ -66,7 +66,7 @@ def _route(
     if min(batch, channels, groups, filters, taps, *(min(axis.inputs, axis.outputs) for axis in cropped)) <= 0:
         return Route(None, None, writes_all=False, empty=True)
     kept = None if taps == math.prod(weight_shape[3:]) else (_ALL, _ALL, _ALL, *live)
-    if taps > MOST_TAPS or taps * (1 if gradient else channels) > LONGEST_SUM:
+    if taps > MOST_TAPS or (not gradient and channels * math.prod(axis.longest_sum for axis in cropped) > LONGEST_SUM):
         return Route(None, kept, writes_all=True, empty=False)
     shapes = (
         (batch, groups, channels, *(axis.inputs for axis in cropped)),
@@ -177,7 +177,7 @@ def _pieces(axes: Axes, image: np.ndarray, weights: np.ndarray) -> Iterator[tupl
     """Cut the weights, by channels and taps, into pieces that one program can take."""
     for taps in _cut(weights.shape[3:], min(MOST_TAPS, LONGEST_SUM)):
         piece_axes, piece_image = _trimmed(map(Axis.with_taps, axes, taps), image)
-        for (channels,) in _cut(weights.shape[:1], LONGEST_SUM // math.prod(axis.taps for axis in piece_axes)):
+        for (channels,) in _cut(weights.shape[:1], LONGEST_SUM // math.prod(axis.longest_sum for axis in piece_axes)):
             yield piece_axes, piece_image[:, :, channels], weights[channels, :, :, *taps]
 
 

@@ -1,6 +1,5 @@
 """Reads the geometry arguments into one checked, hashable form."""
 
-import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple, SupportsIndex
 import numpy as np
 
 LARGEST = 2**24
+MOST_REMEMBERED = 256
 
 PerAxis = SupportsIndex | Sequence[SupportsIndex]
 Padding = str | PerAxis | Sequence[Sequence[SupportsIndex]]
@@ -128,13 +128,24 @@ def _read_options(
     )
 
 
-_read_simple_options = functools.lru_cache(maxsize=256, typed=True)(_read_options)
-_SIMPLE = frozenset([int, str, bool, type(None)])
+_known: dict[tuple[int, ...], tuple[Options, tuple[Any, ...]]] = {}  # with the arguments, so that their ids stay theirs
 
 
-def read_options(rank: int, *arguments: Any) -> Options:
-    """Takes the arguments of `_read_options`. Sequences are never remembered: (2.0, 2) would pass for (2, 2)."""
-    return (_read_simple_options if _SIMPLE.issuperset(map(type, arguments)) else _read_options)(rank, *arguments)
+def _is_constant(value: Any) -> bool:
+    return all(map(_is_constant, value)) if type(value) is tuple else type(value) in (int, str, bool, type(None))
+
+
+def read_options(*arguments: Any) -> Options:
+    """Takes the arguments of `_read_options`, and remembers them by identity: (2.0, 2) equals (2, 2), but is wrong."""
+    key = tuple(map(id, arguments))
+    if known := _known.get(key):
+        return known[0]
+    options = _read_options(*arguments)
+    if _is_constant(arguments):
+        if len(_known) >= MOST_REMEMBERED:
+            _known.clear()
+        _known[key] = options, arguments
+    return options
 
 
 def read_shape(name: str, given: Any) -> tuple[int, ...]:

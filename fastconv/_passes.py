@@ -1,6 +1,6 @@
 """Runs a checked pass on the kernels: as one of the two operations, with any conversions around it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ._axis import Axis
 from ._calls import Gradients, Kind, Pass
 from ._geometry import Layer
 from ._operations import Axes
+from ._results import allocate, can_fill, check_out
 from ._views import bias_gradient_view, views
 
 
@@ -70,7 +71,7 @@ def _input(work: Pass, result: np.ndarray) -> None:
     layer, padded = work.layer, result
     if layer.mode != "constant":
         layer = _borders.on_padded_input(layer)
-        padded = np.empty(layer.input_shape, result.dtype)
+        padded = allocate(layer.input_shape, result.dtype)
     view, gradient, weights = views(layer), _native(work.first, result.dtype), _native(work.second, result.dtype)
     _correlate(
         work, view.adjoint_axes, view.output.of(gradient), view.adjoint_weights.of(weights), view.input.of(padded)
@@ -108,47 +109,14 @@ def _bias(work: Pass, result: np.ndarray) -> None:
 _FILL = {Kind.FORWARD: _forward, Kind.INPUT: _input, Kind.WEIGHT: _weight, Kind.BIAS: _bias}
 
 
-def _check_out(out: Any, work: Pass) -> None:
-    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
-        raise TypeError(f"out is a {type(out).__name__}, but it must be a NumPy array without a mask")
-    if out.shape != work.shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {work.shape}")
-    if out.dtype != work.numbers.returned:
-        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {work.numbers.returned}")
-    if not out.flags.writeable:
-        raise ValueError("out is read-only, but it must be writeable")
-
-
-def _mapped_file(array: Any) -> Any:
-    while isinstance(array, np.ndarray) and getattr(array, "filename", None) is None:
-        array = array.base
-    return getattr(array, "filename", None)
-
-
-def _overlap(out: np.ndarray, operand: np.ndarray) -> bool:
-    """Two maps of one file overlap too, though their addresses do not."""
-    file = _mapped_file(out)
-    return np.may_share_memory(out, operand) or (file is not None and file == _mapped_file(operand))
-
-
-def _can_fill(out: np.ndarray, work: Pass) -> bool:
-    operands = (operand for operand in (work.first, work.second, work.bias) if operand is not None)
-    return (
-        out.dtype == work.numbers.computed
-        and out.flags.c_contiguous
-        and out.flags.aligned
-        and not any(_overlap(out, operand) for operand in operands)
-    )
-
-
 def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     computed, returned, _ = work.numbers
     if out is not None:
-        _check_out(out, work)
-        if _can_fill(out, work):
+        check_out(out, work)
+        if can_fill(out, work):
             _FILL[work.kind](work, np.asarray(out))
             return out
-    result = np.empty(work.shape, computed)
+    result = allocate(work.shape, computed)
     _FILL[work.kind](work, result)
     if out is None and returned is computed:
         return result
@@ -159,7 +127,7 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
 
 
 def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
-    """The program that a forward pass comes down to, if it takes the arrays as they are, whatever they hold."""
+    """The program that a forward pass comes down to, if it takes the arrays as they are."""
     layer, operands = work.layer, [work.first, work.second, *([] if work.bias is None else [work.bias])]
     if (
         layer.mode != "constant"
@@ -173,7 +141,7 @@ def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
     route = _operations.find_route(
         False, view.axes, view.input.of(work.first), view.weights.of(work.second), view.output.of(result), may_pair=True
     )
-    return route.program if route.program and not route.program.paired and route.taps is None else None
+    return route.program if route.taps is None else None
 
 
 def run_all(passes: list[Pass | None]) -> Gradients:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from . import _calls, _passes
-from ._options import Options
+from ._options import MOST_REMEMBERED, Options
+from ._results import allocate
 from ._threads import threads_for_call
 
-MOST_REMEMBERED = 256
-
-_known: dict[
-    tuple[Any, ...], tuple[Any, tuple[int, ...]]
-] = {}  # a program, if one is all it takes, and the result's shape
+# A program, if one is all it takes; the result's shape; and where the flattened weight has its first filter's taps.
+_known: dict[tuple[Any, ...], tuple[Any, tuple[int, ...], slice]] = {}
+_UNKNOWN = None, (), slice(0)
 
 
 def convolve(options: Options, input: Any, weight: Any, bias: Any, out: np.ndarray | None) -> np.ndarray:
@@ -34,15 +33,22 @@ def convolve(options: Options, input: Any, weight: Any, bias: Any, out: np.ndarr
         weight.flags.num,
         bias is None or (bias.shape, bias.dtype, bias.flags.num),
     )
-    program, shape = _known.get(key, (None, ()))
-    if program:
-        result = np.empty(shape, input.dtype)
-        program.run(input, weight, result, bias)
-        return result
+    program, shape, taps = _known.get(key, _UNKNOWN)
+    # A zero tap may be a mask, and a non-finite result may need repair: both are for the long way round.
+    if program and not (program.paired and 0 in weight.flat[taps].tolist()):
+        result = allocate(shape, input.dtype)
+        if not program.run(input, weight, result, bias):
+            return result
+        del result
     work = _calls.convolution(options, input, weight, bias)
     result = _passes.run(work)
     if not shape:
         if len(_known) >= MOST_REMEMBERED:
             _known.clear()
-        _known[key] = _passes.sole_program(work, result), work.shape
+        taps = (
+            slice(None, None, weight.size // work.layer.taps or 1)
+            if work.layer.channels_last
+            else slice(work.layer.taps)
+        )
+        _known[key] = _passes.sole_program(work, result), work.shape, taps
     return result

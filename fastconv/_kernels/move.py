@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from .._machine.compiler import inlined
 from .._machine.memory import WORD, Floats, Integers
-from .._machine.vector import Emitter, load, store
+from .._machine.vector import Emitter, load, load_alternate, store
 from .locate import COUNT, HEADER, ORIGIN
 from .records import Window
 
@@ -43,15 +43,20 @@ def build_move_runs(inward: bool, planar: bool, width: int) -> Callable[..., Non
             for index in range(header[COUNT]):
                 cell = header + (HEADER + 3 * index)
                 outside, inside, length = origin + cell[0], base + cell[1], cell[2] if planar else lanes
-                if stride != 1 or length < width:
+                at, end = 0, length - width  # the last vector overlaps the one before, and so needs no mask
+                if stride == 1 and end >= 0:
+                    source, target = (outside, inside) if inward else (inside, outside)
+                    while at < end:
+                        store(target + at, load(source + at, width))
+                        at += width
+                    store(target + end, load(source + end, width))
+                elif stride == 2 and end >= 0 and inward and planar:
+                    while at < end:
+                        store(inside + at, load_alternate(outside + 2 * at, width))
+                        at += width
+                    store(inside + end, load_alternate(outside + 2 * end, width))
+                else:
                     _move_scalars(inward, outside, stride, inside, length)
-                    continue
-                source, target = (outside, inside) if inward else (inside, outside)
-                at, end = 0, length - width
-                while at < end:
-                    store(target + at, load(source + at, width))
-                    at += width
-                store(target + end, load(source + end, width))  # overlaps, rather than masks
 
     return move_runs
 

@@ -86,6 +86,7 @@ class Product(NamedTuple):
     terms: Integers  # (left offset, right offset) pairs
     term_count: int
     depth: int  # terms summed in registers, before they are added to the outputs
+    left_at: int  # slots that differ only by these two offsets share their tables
     right_at: int
     targets: Integers  # (offset of an output, action) pairs
     target_count: int

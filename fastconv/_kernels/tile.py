@@ -220,7 +220,7 @@ def build_multiply(*shape: int) -> Callable[..., None]:
 
     def multiply(product: Product, left: Floats, right: Floats, out: Floats, bias: Floats, streams: Integers) -> None:
         """The module's formula. `bias` is one row, laid out like a row of `right`."""
-        operands = _Operands(product, left, right + product.right_at, out, bias, streams)
+        operands = _Operands(product, left + product.left_at, right + product.right_at, out, bias, streams)
         first = 0
         while first == 0 or first < product.term_count:  # a product of no terms still writes the bias
             row, depth = 0, min(product.depth, product.term_count - first)

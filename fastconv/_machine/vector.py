@@ -90,6 +90,18 @@ def load(typer: Any, pointer: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def load_alternate(typer: Any, pointer: Any, lanes: Any) -> Any:
+    """Every other element. The two loads overlap by one, so that nothing beyond the last is read."""
+    vector = VectorType(pointer.dtype, lanes.literal_value)
+
+    def write(emitter: Emitter, at: Any, _: Any) -> Any:
+        low, high, count = emitter.load(at), emitter.load(emitter.at(at, emitter.lanes - 1)), emitter.lanes
+        return emitter.shuffle(low, high, [*range(0, count, 2), *range(count + 1, 2 * count, 2)])
+
+    return _operation(vector, (pointer, lanes), vector, write)
+
+
+@intrinsic(prefer_literal=True)
 def broadcast(typer: Any, scalar: Any, lanes: Any) -> Any:
     vector = VectorType(scalar, lanes.literal_value)
     return _operation(vector, (scalar, lanes), vector, lambda emitter, value, _: emitter.broadcast(value))

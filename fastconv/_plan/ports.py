@@ -18,6 +18,7 @@ from .steps import Transform
 from .strategy import Lanes, Strategy, square_side
 
 
+FASTEST_PREFETCH = 48  # lines per tile; beyond this there is too little arithmetic to hide them behind
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
 
 
@@ -158,8 +159,11 @@ def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: in
     *outer, inner = sorted(
         (axis * itemsize for axis in offsets), key=lambda axis: -np.ptp(axis) if np.ptp(axis) else -np.inf
     )
-    # One byte of each line, whatever the alignment: the first of each stretch, and the very last.
-    inner = np.append(inner[np.unique((inner - inner.min()) // LINE_BYTES, return_index=True)[1]], inner.max())
+    # One byte of each line, whatever the alignment: the first of each stretch, and the very last. A
+    # stretch no longer than a line goes on from the last job's, which has fetched the line they share.
+    firsts = inner[np.unique((inner - inner.min()) // LINE_BYTES, return_index=True)[1]]
+    inner = np.append(firsts[: 0 if len(firsts) == 1 else None], inner.max())
     starts = np.sort(outer_sum([*outer, inner]))
     lines = np.append(starts[np.diff(starts // LINE_BYTES, prepend=starts[0] // LINE_BYTES - 1) != 0], starts[-1])
-    return port._replace(lines=Lines(lines, len(lines), -(-len(lines) // tiles)))
+    rate = -(-len(lines) // tiles)
+    return port._replace(lines=Lines(lines, len(lines), rate)) if rate <= FASTEST_PREFETCH else port

@@ -23,8 +23,8 @@ CHUNK_CELLS = 160  # weights packed at once: enough to pay for the call, few eno
 
 def _taps(
     forms: list[Form], strategy: Strategy, image: Layout, weights: Layout, channels: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Per slot, the (band, panel) offsets of its products for all `channels`, a table of the same kind."""
+) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Per slot, the (band, panel) offsets of its products for all `channels`, and where in each they count from."""
     members = []
     for form in forms:
         owners = np.array([product.slot for product in form.products])
@@ -33,16 +33,20 @@ def _taps(
         )
     if strategy.tile.slide > 1:
         members[-2] = [taps[:: strategy.tile.slide] for taps in members[-2]]
+    tables: dict[bytes, np.ndarray] = {}
     for chosen in itertools.product(*members):
         sides = [
             outer_sum([places[which] for places, which in zip(side.places, chosen, strict=True)])
             for side in (image, weights)
         ]
         products = np.stack(sides, axis=1)
-        # A band with a block per channel is used up block by block; otherwise the panel is read in order.
-        yield (channels[:, None] + products if strategy.channel_lanes == 1 else products[:, None] + channels).reshape(
-            -1, 2
-        )
+        start = products[0].copy() if len(products) else np.zeros(2, np.int64)
+        products -= start
+        if (pattern := products.tobytes()) not in tables:
+            # A band with a block per channel is used up block by block; otherwise the panel is read in order.
+            table = channels[:, None] + products if strategy.channel_lanes == 1 else products[:, None] + channels
+            tables[pattern] = table.reshape(-1, 2)
+        yield tables[pattern], *start.tolist()
 
 
 def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
@@ -69,8 +73,7 @@ def _products(
     tile, taps = layouts.strategy.tile, _taps(layouts.forms, layouts.strategy, image, weights, channels)
     slide_pitches = [side.places[-2][1] - side.places[-2][0] if tile.slide > 1 else 0 for side in (image, weights)]
 
-
-    def product(rows: np.ndarray, terms: np.ndarray, right_at: int, targets: np.ndarray) -> Product:
+    def product(rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, targets: np.ndarray) -> Product:
         pieces = max(1, math.ceil(len(terms) / tile.depth))
         tables = (
             rows,
@@ -80,16 +83,16 @@ def _products(
             len(terms),
             max(1, math.ceil(len(terms) / pieces)),
         )
-        return Product(*tables, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
+        return Product(*tables, left_at, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
 
     if layouts.problem.gradient:
+        slots = zip(taps, outer_sum(result.places), strict=True)
         return [
-            product(rows, pixels, sums_at, np.array([(0, ADD)]))
-            for rows, sums_at in zip(taps, outer_sum(result.places), strict=True)
+            product(rows, pixels, band_at, sums_at, np.array([(panel_at, ADD)]))
+            for (rows, band_at, panel_at), sums_at in slots
         ]
     return [
-        product(pixels, terms, 0, targets)
-        for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
+        product(pixels, *terms, targets) for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
     ]
 
 

@@ -37,6 +37,7 @@ def spill(size: Any, capacity: float) -> Any:
 
 
 class Block(NamedTuple):
+    inward: bool
     cells: list[Any]  # per axis, as moved
     sizes: list[int]  # per axis, of the whole array
     strides: Strides
@@ -73,7 +74,7 @@ class Traffic:
         form, sizes = self.forms[-1], [axis.inputs for axis in problem.axes]
         step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
-        block = Block(cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
+        block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
         return block, lengths, lengths[-1] / planes[-1]
 
     def _rows(self, row_pitch: Any) -> Any:
@@ -107,23 +108,18 @@ class Traffic:
         side, lanes = square_side(self.problem.itemsize), block.lanes
         lane_stride = block.strides.group if self.strategy.lanes is Lanes.GROUPS else block.strides.channel
         if block.planar:
-            length = block.cells[-1] / block.step
+            length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
             runs, fast = (
                 cells * lanes / length,
-                np.logical_and(length >= side, block.step * block.strides.axes[-1] == 1),
+                np.logical_and(length >= side, 0 < stride <= 1 + block.inward),
             )
-            # Where channels come last, every plane walks over all the lines that they share.
-            # Lines far apart fall into few cache sets, and so are lost sooner.
-            apart = (cell_stride - 1) * self.problem.itemsize / cpu.LINE_BYTES
-            strayed = (
-                cells
-                * lanes
-                * min(1, apart)
-                * (1 + LEVEL3_PER_LEVEL2 * spill(cells * apart, cpu.current().level2_bytes / cpu.LINE_BYTES))
-            )
+            # Where channels come last, every plane walks again over all the lines that they share.
+            machine, walked = cpu.current(), cells * (cell_stride - 1) * self.problem.itemsize
+            lost = spill(walked, machine.level1_bytes) + LEVEL3_PER_LEVEL2 * spill(walked, machine.level2_bytes)
+            strayed = lanes * np.minimum(cells, walked / cpu.LINE_BYTES) * lost
             return {
                 "run": runs,
-                "copied vector": fast * runs * ceil(length, side),
+                "copied vector": fast * runs * ceil(length, side) * stride,
                 "copied scalar": ~fast * cells * lanes,
                 "strided line": strayed,
             }
@@ -164,7 +160,9 @@ class Traffic:
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
         sizes, lanes = [axis.outputs for axis in problem.axes], self._lanes(problem.filters, strategy.filter_lanes)
         mixing = planes * math.prod(self.box), STEP_RUNS * steps
-        work = self._carry(Block(cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing))
+        work = self._carry(
+            Block(problem.gradient, cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing)
+        )
         moved = np.logical_not(writes_in_place(problem, strategy, tuple(self.box)))
         return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
@@ -175,7 +173,9 @@ class Traffic:
         cells = [min(problem.channels, CHANNEL_UNIT), *taps[1:]]
         planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
         lanes, mixing = self._lanes(problem.filters, strategy.filter_lanes), (planes * cells[0], STEP_RUNS * steps)
-        work = self._carry(Block(cells, cells, problem.weights, lanes, strategy.panel_width, False, 1, *mixing))
+        work = self._carry(
+            Block(not problem.gradient, cells, cells, problem.weights, lanes, strategy.panel_width, False, 1, *mixing)
+        )
         return total((1 / cells[0], work | {"array run": 0}))
 
     def locate(self) -> Work:

@@ -1,0 +1,53 @@
+"""Where a result goes: fresh memory, or the caller's `out`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ._calls import Pass
+
+ALIGNMENT = 64  # NumPy gives 16, which makes many vectors straddle two cache lines
+LEAST_ALIGNED = 2**14  # elements: below this, aligning costs more than it saves
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape)
+    if size < LEAST_ALIGNED:
+        return np.empty(shape, dtype)
+    memory = np.empty(size * dtype.itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
+
+
+def check_out(out: Any, work: Pass) -> None:
+    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+        raise TypeError(f"out is a {type(out).__name__}, but it must be a NumPy array without a mask")
+    if out.shape != work.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {work.shape}")
+    if out.dtype != work.numbers.returned:
+        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {work.numbers.returned}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only, but it must be writeable")
+
+
+def _mapped_file(array: Any) -> Any:
+    while isinstance(array, np.ndarray) and getattr(array, "filename", None) is None:
+        array = array.base
+    return getattr(array, "filename", None)
+
+
+def _overlap(out: np.ndarray, operand: np.ndarray) -> bool:
+    """Two maps of one file overlap too, though their addresses do not."""
+    file = _mapped_file(out)
+    return np.may_share_memory(out, operand) or (file is not None and file == _mapped_file(operand))
+
+
+def can_fill(out: np.ndarray, work: Pass) -> bool:
+    """Whether the kernels may write to `out` itself, with no copy between."""
+    operands = (operand for operand in (work.first, work.second, work.bias) if operand is not None)
+    return (
+        out.dtype == work.numbers.computed
+        and out.flags.c_contiguous
+        and out.flags.aligned
+        and not any(_overlap(out, operand) for operand in operands)
+    )
