@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-
 LONGEST_PAUSE = 1.0
 
 

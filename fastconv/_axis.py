@@ -1,13 +1,32 @@
 """One spatial axis of a correlation, and the ways in which it can be cut."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 WIDEST_FILLED_STRIDE = 4
 
 
+ZEROS, EDGE, WRAP, REFLECT, SYMMETRIC = range(5)
+BORDERS = {
+    "constant": ZEROS,
+    "edge": EDGE,
+    "wrap": WRAP,
+    "reflect": REFLECT,
+    "symmetric": SYMMETRIC,
+}  # by np.pad's names
+
+
+def repeated_cell(position: Any, size: int, border: int) -> Any:
+    """The cell that a border repeats at any position. Only arithmetic, so that it serves arrays and kernels alike."""
+    if border == EDGE:
+        return position * (position > 0) - (position - size + 1) * (position >= size)
+    period = size if border == WRAP else max(1, 2 * size - 2 * (border == REFLECT))
+    position = position % period
+    return position + (position >= size) * (period - 2 * position - (border == SYMMETRIC))
+
+
 class Axis(NamedTuple):
-    """Output `o` reads input `o * stride + tap * dilation - before`; cells outside the input are zero.
+    """Output `o` reads input `o * stride + tap * dilation - before`; cells outside come from the border.
 
     A transposed axis is the adjoint: there, input `i` feeds output `i * stride + tap * dilation - before`.
     """
@@ -19,6 +38,8 @@ class Axis(NamedTuple):
     dilation: int = 1
     before: int = 0
     transposed: bool = False
+    border: int = ZEROS  # a transposed axis has zeros only
+    unit: int = 1  # the border repeats blocks of this many cells
 
     def adjoint(self) -> "Axis":
         return self._replace(inputs=self.outputs, outputs=self.inputs, transposed=not self.transposed)
@@ -31,7 +52,9 @@ class Axis(NamedTuple):
         return self._replace(taps=part.stop - part.start, before=self.before - part.start * self.dilation)
 
     def live_taps(self) -> slice:
-        """The taps left once those at either end that see only padding are dropped."""
+        """The taps left once those at either end that see only zeros are dropped."""
+        if self.border:
+            return slice(0, self.taps)
         wide, narrow = (self.outputs, self.inputs) if self.transposed else (self.inputs, self.outputs)
         start = max(0, -(((narrow - 1) * self.stride - self.before) // self.dilation))
         stop = min(self.taps, (wide - 1 + self.before) // self.dilation + 1)
@@ -40,7 +63,7 @@ class Axis(NamedTuple):
     def inputs_skipped(self) -> tuple[int, "Axis"]:
         """How many inputs lie before the first that is read, and the axis without them."""
         unread = (self.before - (self.taps - 1) * self.dilation) // self.stride if self.transposed else -self.before
-        count = min(max(0, unread), self.inputs)
+        count = 0 if self.border else min(max(0, unread), self.inputs)
         return count, self._replace(
             inputs=self.inputs - count, before=self.before + (-count * self.stride if self.transposed else count)
         )
@@ -51,7 +74,7 @@ class Axis(NamedTuple):
             last = (self.outputs - 1 + self.before) // self.stride
         else:
             last = (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation - self.before
-        return min(self.inputs, last + 1)
+        return self.inputs if self.border else min(self.inputs, last + 1)
 
     @property
     def longest_sum(self) -> int:

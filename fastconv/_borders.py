@@ -1,4 +1,4 @@
-"""Border modes: pad the input, and fold a padded gradient back as the exact adjoint."""
+"""The input gradient under a border mode: that of a padded input, folded back as the exact adjoint."""
 
 import dataclasses
 import functools
@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ._axis import ZEROS, repeated_cell
 from ._geometry import Layer
 
 
@@ -13,7 +14,7 @@ from ._geometry import Layer
 def on_padded_input(layer: Layer) -> Layer:
     """The same layer, for an input that already has its border."""
     axes = tuple(
-        axis._replace(inputs=axis.inputs + sum(pair), before=0)
+        axis._replace(inputs=axis.inputs + sum(pair), before=0, border=ZEROS)
         for axis, pair in zip(layer.axes, layer.padding, strict=True)
     )
     shape = tuple(size + sum(pair) for size, pair in zip(layer.input_shape, _widths(layer), strict=True))
@@ -35,44 +36,18 @@ def most_repeats(layer: Layer) -> int:
     )
 
 
-def sources(positions: np.ndarray, size: int, mode: str) -> np.ndarray:
-    """The input cell that each position, however far outside range(size), repeats."""
-    if mode == "edge" or size == 1:
-        return np.clip(positions, 0, size - 1)
-    if mode == "wrap":
-        return positions % size
-    period = 2 * size - 2 if mode == "reflect" else 2 * size
-    positions = positions % period
-    return np.where(positions < size, positions, period - positions - (mode == "symmetric"))
-
-
-@functools.lru_cache(maxsize=64)
-def _border(size: int, before: int, after: int, mode: str) -> tuple[np.ndarray, np.ndarray]:
-    """The border's cells along a padded axis, and the cells that they repeat."""
-    outside = np.concatenate([np.arange(-before, 0), np.arange(size, size + after)])
-    return outside + before, sources(outside, size, mode) + before
-
-
 def _along(axis: int, index: np.ndarray | slice) -> tuple[np.ndarray | slice, ...]:
     return (*[slice(None)] * axis, index)
 
 
-def pad(layer: Layer, array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    padded = np.empty(on_padded_input(layer).input_shape, dtype)
-    inside = [slice(before, before + size) for size, (before, _) in zip(array.shape, _widths(layer), strict=True)]
-    padded[tuple(inside)] = array
-    for axis, pair in reversed(list(enumerate(layer.padding, layer.first_spatial_axis))):
-        border, repeated = _border(array.shape[axis], *pair, layer.mode)
-        filled = padded[tuple(inside[:axis])]
-        filled[_along(axis, border)] = filled[_along(axis, repeated)]
-    return padded
-
-
 def fold(layer: Layer, padded: np.ndarray) -> np.ndarray:
     """Add each border cell to the cell that it repeats, in place, and return a view of the inside."""
-    for axis, (before, after) in enumerate(layer.padding, layer.first_spatial_axis):
-        size = layer.input_shape[axis]
-        border, repeated = _border(size, before, after, layer.mode)
+    for axis, (geometry, (before, after)) in enumerate(
+        zip(layer.axes, layer.padding, strict=True), layer.first_spatial_axis
+    ):
+        size = geometry.inputs
+        outside = np.concatenate([np.arange(-before, 0), np.arange(size, size + after)])
+        border, repeated = outside + before, repeated_cell(outside, size, geometry.border) + before
         order = np.argsort(repeated, kind="stable")
         targets, starts = np.unique(repeated[order], return_index=True)
         with np.errstate(all="ignore"):

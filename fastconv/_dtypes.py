@@ -75,8 +75,9 @@ def _product_dtype(first: Operand, second: Operand) -> np.dtype:
 def _largest(array: np.ndarray | None) -> int:
     if array is None or array.size == 0:
         return 0
-    distinct = array[..., *(slice(None if stride else 1) for stride in array.strides)]  # a broadcast may be vast
-    return max(-int(distinct.min()), int(distinct.max()))
+    if 0 in array.strides:  # a broadcast may be vast
+        array = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return max(-int(array.min()) if array.dtype.kind == "i" else 0, int(array.max()))
 
 
 def choose_numbers(first: Operand, second: Operand, bias: np.ndarray | None, terms: int, rank: int) -> Numbers:

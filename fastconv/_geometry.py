@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 
-from ._axis import Axis
+from ._axis import BORDERS, Axis
 from ._options import Options, Pairs
 
 Shape = tuple[int, ...]
@@ -160,7 +160,8 @@ def _forward_axis(call: _Call, index: int, size: int, taps: int) -> tuple[Axis, 
             f"the kernel does not fit along spatial axis {index}: {call.weight_name} has {taps} taps, which span {reach + 1} cells at dilation {dilation}, "
             f"but {call.input_name} of shape {call.input} has {size} there, and {before + size + after} with padding {(before, after)}{call.layout_hint()}"
         )
-    return Axis(size, (before + size + after - reach - 1) // stride + 1, taps, stride, dilation, before), after
+    outputs, border = (before + size + after - reach - 1) // stride + 1, options.mode if before or after else "constant"
+    return Axis(size, outputs, taps, stride, dilation, before, border=BORDERS[border]), after
 
 
 def _transposed_axis(call: _Call, index: int, size: int, taps: int) -> tuple[Axis, int]:

@@ -7,11 +7,9 @@ import numpy as np
 from . import _borders, _complex, _operations
 from ._axis import Axis
 from ._calls import Gradients, Kind, Pass
-from ._geometry import Layer
 from ._operations import Axes
 from ._results import allocate, can_fill, check_out
 from ._views import bias_gradient_view, views
-
 
 if TYPE_CHECKING:
     from ._program import Program
@@ -26,8 +24,17 @@ def _native(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Contiguous copies also make the bits of a result independent of how its operands were strided."""
     if _is_native(array, dtype):
         return array
-    with np.errstate(over="ignore"):
-        return np.require(array, dtype, "CAE")
+    converted = np.empty(array.shape, dtype)
+    _convert(array, converted)
+    return converted
+
+
+def _convert(source: np.ndarray, target: np.ndarray) -> None:
+    if target.dtype.kind == "i" or source.dtype.kind not in "fc":
+        target[...] = source
+    else:
+        with np.errstate(over="ignore"):  # the kernels too overflow to infinity without a word
+            target[...] = source
 
 
 def _correlate(work: Pass, axes: Axes, image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> None:
@@ -48,16 +55,8 @@ def _weight_gradient(work: Pass, axes: Axes, image: np.ndarray, result: np.ndarr
         _operations.weight_gradient(axes, image, result, weights, work.numbers.may_pair)
 
 
-def _padded_input(work: Pass) -> tuple[Layer, np.ndarray]:
-    layer, dtype = work.layer, work.numbers.computed
-    if layer.mode == "constant":
-        return layer, _native(work.first, dtype)
-    return _borders.on_padded_input(layer), _borders.pad(layer, work.first, dtype)
-
-
 def _forward(work: Pass, result: np.ndarray) -> None:
-    layer, image = _padded_input(work)
-    view = views(layer)
+    view, image = views(work.layer), _native(work.first, result.dtype)
     _correlate(
         work,
         view.axes,
@@ -81,8 +80,7 @@ def _input(work: Pass, result: np.ndarray) -> None:
 
 
 def _weight(work: Pass, result: np.ndarray) -> None:
-    layer, image = _padded_input(work)
-    view = views(layer)
+    view, image = views(work.layer), _native(work.first, result.dtype)
     _weight_gradient(
         work,
         view.axes,
@@ -121,19 +119,14 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     if out is None and returned is computed:
         return result
     out = np.empty(work.shape, returned) if out is None else out
-    with np.errstate(over="ignore"):
-        np.copyto(out, result, casting="unsafe")
+    _convert(result, out)
     return out
 
 
 def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
     """The program that a forward pass comes down to, if it takes the arrays as they are."""
     layer, operands = work.layer, [work.first, work.second, *([] if work.bias is None else [work.bias])]
-    if (
-        layer.mode != "constant"
-        or result.dtype.kind != "f"
-        or not all(_is_native(array, work.numbers.computed) for array in operands)
-    ):
+    if result.dtype.kind != "f" or not all(_is_native(array, work.numbers.computed) for array in operands):
         return None
     if work.bias is not None and (len(work.bias) != layer.groups * layer.filters):
         return None

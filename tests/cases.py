@@ -98,7 +98,7 @@ def _draw(rng):
     options["padding"] = pick(pairs, pairs, each(0, 1, 2), pick(*NAMES))
     if transposed:
         options["output_padding"] = each(0, 0, 0, 1, 2)
-    elif rng.random() < 0.25:
+    elif rng.random() < 0.45:
         options["padding_mode"] = pick(*MODES)
     x = (*batch, *size, groups * channels) if last else (*batch, groups * channels, *size)
     whole, part = (groups * channels, filters) if transposed else (groups * filters, channels)

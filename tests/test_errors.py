@@ -119,9 +119,7 @@ def test_a_refused_call_leaves_out_untouched(out, options, error, message):
     assert not np.any(out)
 
 
-@pytest.mark.parametrize(
-    "options", [{"padding": 2**24}, {"padding": "same", "dilation": 2**24, "padding_mode": "wrap"}]
-)
+@pytest.mark.parametrize("options", [{"padding": 2**24}, {"padding": 2**24, "padding_mode": "wrap"}])
 def test_a_result_too_large_to_allocate_fails_at_once(options):
     with pytest.raises((MemoryError, ValueError)):
         fastconv.conv2d(X, W, **options)

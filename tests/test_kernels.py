@@ -80,7 +80,7 @@ def test_sizes_around_each_band_edge(path, rng):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("taps", range(2, 13))
+@pytest.mark.parametrize("taps", range(2, 15))
 def test_filters_of_every_height(taps, dtype, rng):
     case = layer((1, 2, 41, 37), (2, 1, taps, 3), padding=2, groups=2)
     check(case, rng, dtype)

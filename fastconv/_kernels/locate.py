@@ -1,4 +1,4 @@
-"""Turns a box into a list of cells. Padding, stride and dilation all end here.
+"""Turns a box into a list of cells. Borders, stride and dilation all end here.
 
 The list is a header, then `(array offset, scratch offset, length)` triples. Array offsets count
 from the box's origin, so boxes that meet the array's edges alike share one list.
@@ -6,30 +6,52 @@ from the box's origin, so boxes that meet the array's edges alike share one list
 
 from collections.abc import Callable
 
+from .._axis import repeated_cell
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers, clear
 from .records import Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
 COUNT, ORIGIN, LISTED, LIMITS = range(4)
-HEADER = LIMITS + 2 * MAX_RANK
+HEADER = LIMITS + 3 * MAX_RANK  # per axis: where the array cuts the box at either end, and where the box starts
+
+
+_repeated_cell = inlined(repeated_cell)
 
 
 @inlined
-def _expand(cells: Integers, count: int, span: Span, low: int, high: int) -> int:
-    """Replace each of `count` entries by one per run of `span` that reaches into range(low, high)."""
-    kept = cells + 3 * count * span.count  # beyond the longest outcome
-    runs = 0
+def _append(runs: Integers, count: int, source: int, offset: int, length: int) -> int:
+    runs[3 * count], runs[3 * count + 1], runs[3 * count + 2] = source, offset, length
+    return count + 1
+
+
+@inlined
+def _clip(span: Span, start: int, runs: Integers) -> int:
+    """List a box's runs along one axis: cut to the array, and with a run of one for each cell of a border."""
+    count, step = 0, span.step
     for run in range(span.count):
-        position, offset, length = span.runs[3 * run], span.runs[3 * run + 1], span.runs[3 * run + 2]
-        skip = 0 if position >= low else (low - position + span.step - 1) // span.step
-        if position + (length - 1) * span.step >= high:
-            length = (high - position + span.step - 1) // span.step
-        if skip < length:
-            kept[3 * runs] = (position + skip * span.step) * span.stride
-            kept[3 * runs + 1] = offset + skip
-            kept[3 * runs + 2] = length - skip
-            runs += 1
+        position, offset, length = start + span.runs[3 * run], span.runs[3 * run + 1], span.runs[3 * run + 2]
+        first = 0 if position >= 0 else min(length, (step - 1 - position) // step)
+        stop = (
+            length
+            if position + (length - 1) * step < span.size
+            else max(first, (span.size - position + step - 1) // step)
+        )
+        if first < stop:
+            count = _append(runs, count, (position - start + first * step) * span.stride, offset + first, stop - first)
+        for outside in range(length - (stop - first) if span.border else 0):
+            index = outside if outside < first else outside + stop - first
+            block, within = divmod(position + index * step, span.unit)
+            cell = _repeated_cell(block, span.size // span.unit, span.border) * span.unit + within
+            count = _append(runs, count, (cell - start) * span.stride, offset + index, 1)
+    return count
+
+
+@inlined
+def _expand(cells: Integers, count: int, span: Span, start: int) -> int:
+    """Replace each of `count` entries by one per run of the next axis."""
+    kept = cells + 3 * count * span.most  # beyond the longest outcome
+    runs = _clip(span, start, kept)
     for outer in range(count - 1, -1, -1):  # backwards, to work in place
         source, offset = cells[3 * outer], cells[3 * outer + 1]
         entries = cells + 3 * outer * runs
@@ -55,13 +77,13 @@ def build_locate() -> Callable[..., None]:
         header[ORIGIN] = box_origin(window, box)
         changed, overhangs = not header[LISTED], False
         for axis in range(window.rank - 1, -1, -1):
-            span, limits = window.spans[axis], header + (LIMITS + 2 * axis)
+            span, limits = window.spans[axis], header + (LIMITS + 3 * axis)
             start = box % span.boxes * span.advance
             box //= span.boxes
             low, high = max(span.low, -start), min(span.high, span.size - start)
             changed |= low != limits[0] or high != limits[1]
             overhangs |= low != span.low or high != span.high
-            limits[0], limits[1] = low, high
+            limits[0], limits[1], limits[2] = low, high, start
         if not changed:
             return
         if overhangs:
@@ -69,7 +91,7 @@ def build_locate() -> Callable[..., None]:
         cells, count = header + HEADER, 1
         cells[0], cells[1] = 0, 0
         for axis in range(window.rank):
-            count = _expand(cells, count, window.spans[axis], header[LIMITS + 2 * axis], header[LIMITS + 2 * axis + 1])
+            count = _expand(cells, count, window.spans[axis], header[LIMITS + 3 * axis + 2])
         header[COUNT], header[LISTED] = count, 1
 
     return locate

@@ -105,9 +105,14 @@ def _move_square(
 
 
 @inlined
-def _is_run(cells: Integers, first: int, length: int, count: int) -> bool:
-    """Offsets ascend strictly, so the two ends tell whether the cells between are adjacent."""
-    return first >= 0 and first + length <= count and cells[3 * (first + length - 1)] - cells[3 * first] == length - 1
+def _is_run(window: Window, cells: Integers, first: int, length: int, count: int) -> bool:
+    """Whether these cells are adjacent in the array. If offsets ascend strictly, the two ends tell."""
+    if first < 0 or first + length > count or cells[3 * (first + length - 1)] - cells[3 * first] != length - 1:
+        return False
+    index = length if window.ascending else 1
+    while index < length and cells[3 * (first + index)] == cells[3 * first] + index:
+        index += 1
+    return index == length
 
 
 def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
@@ -120,11 +125,11 @@ def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
             origin, base, height = array + (header[ORIGIN] + lane * stride), block + lane, min(side, lanes - lane)
             index = 0
             while index < count:
-                if not _is_run(cells, index, side, count):  # step back, to overlap the square before
+                if not _is_run(window, cells, index, side, count):  # step back, to overlap the square before
                     rest = 1
-                    while _is_run(cells, index, rest + 1, count):
+                    while _is_run(window, cells, index, rest + 1, count):
                         rest += 1
-                    if rest == 1 or not _is_run(cells, index + rest - side, side, count):
+                    if rest == 1 or not _is_run(window, cells, index + rest - side, side, count):
                         for single in range(index, index + rest):
                             _move_scalars(
                                 inward, origin + cells[3 * single], stride, base + cells[3 * single + 1], height

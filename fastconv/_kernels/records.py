@@ -17,6 +17,9 @@ class Span(NamedTuple):
     step: int  # between the cells of a run; only a planar window's last axis has runs of several
     low: int  # the positions touched lie in range(low, high)
     high: int
+    border: int  # as in `Axis`
+    unit: int
+    most: int  # runs that a box can have, once a border has split them
 
 
 class Window(NamedTuple):
@@ -24,6 +27,7 @@ class Window(NamedTuple):
 
     spans: list[Span]
     rank: int
+    ascending: int  # whether located cells come in the order of memory, with none repeated
     lane_stride: int  # between the channels (or groups) of a block, in the array
     lane_pitch: int  # the same, in scratch
     cells_at: int  # where the workspace keeps the list of located cells

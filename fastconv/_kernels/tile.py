@@ -143,9 +143,8 @@ def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitch
 
         # The shorter side stays in registers while the longer streams by.
         places = itertools.product(range(sums.rows), range(sums.columns), range(sums.slide))
-        for row, column, tap in sorted(
-            places, key=lambda place: place[1] if sums.rows < sums.columns else place[0] + place[2]
-        ):
+        by_right = sums.rows < sums.columns or sums.rows <= sums.slide
+        for row, column, tap in sorted(places, key=lambda place: place[1:] if by_right else (place[0] + place[2],)):
             factor = right_value(column, tap)
             total = emitter.multiply_add(left_value(row + tap), factor, builder.extract_value(totals, (row, column)))
             if sums.slide > 1:  # left to itself, LLVM would load every row first, and spill

@@ -65,6 +65,6 @@ def _fingerprint() -> str:
     """A digest of the target and of every source file that compiled code comes from."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256(repr((cpu.target(), numba.__version__)).encode())
-    for source in sorted([*package.glob("_kernels/*.py"), *package.glob("_machine/*.py")]):
+    for source in sorted([package / "_axis.py", *package.glob("_kernels/*.py"), *package.glob("_machine/*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

@@ -8,7 +8,7 @@ import numpy as np
 from . import steps
 from .blocking import writes_in_place
 from .pairing import Mix, Sharing, sharing
-from .ports import Side, Tiling, even_span, outer_sum
+from .ports import Side, Tiling, even_span, outer_sum, with_border
 from .problem import Problem
 from .scratch import Scratch
 from .steps import Transform, row_major
@@ -41,7 +41,9 @@ class Layouts:
             starts = np.arange(len(share.strands)) * length
             strands = np.stack([share.strands, starts * pitch, np.add(share.overhangs, extent)], axis=1)
             tiling = Tiling(form, extent, problem.axes[axis].inputs, problem.image.axes[axis], form.input_step)
-            spans.append(tiling.span(strands, pitch, strategy.planar and axis == self.last))
+            spans.append(
+                with_border(tiling.span(strands, pitch, strategy.planar and axis == self.last), problem.axes[axis])
+            )
             if form.paired:
                 mixes = [
                     tuple((strand * length + shift, factor) for strand, shift, factor in plane)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._axis import ZEROS, Axis
 from .._kernels import locate, move, transform
 from .._kernels.records import Lines, Port, Span, Window
 from .._machine.compiler import kernel
@@ -16,7 +17,6 @@ from .problem import Problem, Strides
 from .scratch import Scratch
 from .steps import Transform
 from .strategy import Lanes, Strategy, square_side
-
 
 FASTEST_PREFETCH = 48  # lines per tile; beyond this there is too little arithmetic to hide them behind
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
@@ -35,7 +35,7 @@ def _counts(lengths: np.ndarray) -> np.ndarray:
 def _span(size: int, stride: int, boxes: int, advance: int, runs: np.ndarray, step: int) -> Span:
     runs = runs[np.argsort(runs[:, 0], kind="stable")]
     high = (runs[:, 0] + (runs[:, 2] - 1) * step).max() + 1
-    return Span(size, stride, boxes, advance, runs, len(runs), step, int(runs[0, 0]), int(high))
+    return Span(size, stride, boxes, advance, runs, len(runs), step, int(runs[0, 0]), int(high), ZEROS, 1, len(runs))
 
 
 def even_span(size: int, stride: int, extent: int, pitch: int) -> Span:
@@ -44,6 +44,14 @@ def even_span(size: int, stride: int, extent: int, pitch: int) -> Span:
     return _span(
         size, stride, -(-size // extent), extent, np.stack([cells, cells * pitch, np.ones_like(cells)], axis=1), 1
     )
+
+
+def with_border(span: Span, axis: Axis) -> Span:
+    if not axis.border:
+        return span
+    overhang = max(0, -span.low) + max(0, (span.boxes - 1) * span.advance + span.high - span.size)
+    singles = np.minimum(span.runs[:, 2], overhang // span.step + 2)
+    return span._replace(border=axis.border, unit=axis.unit, most=int(np.minimum(singles + 1, span.runs[:, 2]).sum()))
 
 
 class Tiling(NamedTuple):
@@ -88,19 +96,19 @@ class Side(NamedTuple):
     lane_pitch: int = 0
 
 
-def _transposable(spans: list[Span]) -> bool:
-    """Whether located cells ascend strictly through the array, with at least some of them adjacent."""
+def _ascending(spans: list[Span]) -> bool:
     reach = 1
-    for span in reversed([span for span in spans if span.size > 1]):
-        if span.stride < reach or (np.diff(span.runs[:, 0]) == 0).any():
+    for span in reversed(spans):
+        if span.border or (span.size > 1 and (span.stride < reach or (np.diff(span.runs[:, 0]) == 0).any())):
             return False
         reach += (span.size - 1) * span.stride
-    return any(span.stride == 1 and (np.diff(span.runs[:, 0]) == 1).any() for span in spans)
+    return True
 
 
 def _mover(problem: Problem, side: Side, lane_stride: int, lanes: int) -> int:
     square = square_side(problem.itemsize)
-    if not side.planar and lane_stride != 1 and lanes % square == 0 and _transposable(side.spans):
+    adjacent = any(span.stride == 1 and (np.diff(span.runs[:, 0]) == 1).any() for span in side.spans)
+    if not side.planar and lane_stride != 1 and lanes % square == 0 and adjacent:
         return kernel(move.build_move_transposed, problem.dtype, side.inward, square).address
     return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, square).address
 
@@ -109,13 +117,14 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
     spans, dtype = side.spans, problem.dtype
     lane_stride = side.strides.group if strategy.lanes is Lanes.GROUPS else side.strides.channel
     steps, staging_at = side.mixing or ([], 0)
-    list_words = locate.HEADER + 3 * (math.prod(span.count for span in spans) + max(span.count for span in spans))
+    list_words = locate.HEADER + 3 * (math.prod(span.most for span in spans) + max(span.most for span in spans))
     watched = not side.inward and any(strategy.paired)
     return Port(
         inward=side.inward,
         window=Window(
             spans=spans,
             rank=len(spans),
+            ascending=_ascending(spans),
             lane_stride=lane_stride,
             lane_pitch=side.lane_pitch,
             cells_at=scratch.take_integers(list_words),

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._axis import Axis
 
+_LENGTHS = ("inputs", "outputs", "dilation", "before", "unit")  # of an axis, in cells
 EXACT_SIZES = 32
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
@@ -77,15 +78,7 @@ class Problem(NamedTuple):
                 problem = problem._without(index, outer, keep_strides=True)
             elif index > 1 and problem._folds(index):
                 size = axis.inputs
-                merged = Axis(
-                    outer.inputs * size,
-                    outer.outputs * size,
-                    outer.taps,
-                    1,
-                    outer.dilation * size,
-                    outer.before * size,
-                    outer.transposed,
-                )
+                merged = outer._replace(**{field: getattr(outer, field) * size for field in _LENGTHS})
                 problem = problem._without(index, merged, keep_strides=False)
         return problem
 

@@ -13,7 +13,7 @@ from .problem import Problem
 MOST_ROWS = 8  # each row's address takes a general register
 DEPTHS = (128, 256)  # the least and the most terms that a tile sums in one go
 WIDEST_SPACING = 64
-LONGEST_SLIDE = 11
+LONGEST_SLIDE = 13
 
 
 class Lanes(Enum):
@@ -87,9 +87,11 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         shapes = [(columns, native) for columns in (1, 2, 3, 4, 6)]
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
-    if lanes is Lanes.PIXELS and not gradient:  # one column leaves registers free, for a tap each
-        slides = range(2, min(_spare_registers() - found[0].rows - (not machine.fused), LONGEST_SLIDE) + 1)
-        found += [found[0]._replace(slide=slide, depth=found[0].depth // slide) for slide in slides]
+    if lanes is Lanes.PIXELS and not gradient:  # one column leaves registers free, for the taps or for a window of rows
+        spare = _spare_registers() - (not machine.fused)
+        for slide in range(2, LONGEST_SLIDE + 1):
+            rows = MOST_ROWS if slide <= spare - MOST_ROWS else min(MOST_ROWS, spare // 2)
+            found.append(found[0]._replace(rows=rows, slide=slide, depth=found[0].depth // slide))
     return found
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from .._axis import Axis
-from .._borders import sources
+from .._axis import BORDERS, Axis, repeated_cell
 
 Chunks = tuple[int, ...]
 Cells = slice | np.ndarray
@@ -53,7 +52,7 @@ def _links(chunks: Chunks, spans: list[Window], mode: str) -> Iterator[Link]:
             low, high, origin = max(start, int(bounds[chunk])), min(stop, int(bounds[chunk + 1])), int(bounds[chunk])
             yield Link(chunk, number, slice(low - origin, high - origin), slice(low - start, high - start))
         outside = np.concatenate([np.arange(start, min(stop, 0)), np.arange(max(start, size), stop)])
-        cells = sources(outside, size, mode) if len(outside) else outside
+        cells = repeated_cell(outside, size, BORDERS[mode]) if len(outside) else outside
         owners = bounds.searchsorted(cells, "right") - 1
         for chunk in np.unique(owners).tolist():
             yield Link(chunk, number, cells[owners == chunk] - bounds[chunk], outside[owners == chunk] - start)
