@@ -22,13 +22,12 @@ from .job import (
     carry,
     carry_band,
     carry_weights,
-    channel_offset,
+    box_start,
     expect_image,
     expect_result,
     locate,
     open_job,
 )
-from .locate import box_origin
 from .records import Task
 
 
@@ -55,19 +54,19 @@ def _fetch_bias(job: Job, block: Block) -> None:
 
 
 @inlined
-def _multiply(job: Job, index: int, right: Floats, out: Floats, bias: Floats) -> None:
+def _multiply(job: Job, index: int, band: Floats, right: Floats, out: Floats, bias: Floats) -> None:
     plan = job.plan
-    call(plan.multiply, plan.products[index], job.scratch + plan.band_at, right, out, bias, job.workspace + STREAMS)
+    call(plan.multiply, plan.products[index], band, right, out, bias, job.workspace + STREAMS)
 
 
 @inlined
-def _multiply_panels(job: Job, panels: Floats, count: int, sums: Floats) -> None:
+def _multiply_panels(job: Job, band: Floats, panels: Floats, count: int, sums: Floats) -> None:
     """Slot by slot, so that one slot's share of the band stays in cache for all the panels."""
     plan = job.plan
     for index in range(plan.product_count):
         for panel in range(count):
             weights, bias = panels + panel * plan.panel_pitch, job.scratch + (plan.bias_at + panel * plan.panel_width)
-            _multiply(job, index, weights, sums + panel * plan.sums_pitch, bias)
+            _multiply(job, index, band, weights, sums + panel * plan.sums_pitch, bias)
 
 
 @inlined
@@ -89,35 +88,46 @@ def _packed(job: Job, block: Block, index: int) -> Floats:
     return panels
 
 
+@inlined
+def _band(job: Job, number: int, block: Block) -> Floats:
+    """The job's box of the image. The blocks of one group's filters follow each other, and share it."""
+    plan = job.plan
+    if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
+        if not plan.image.in_place:
+            carry_band(job, block, block.group)
+        following = number - number % plan.filter_blocks + plan.filter_blocks
+        expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
+    if plan.image.in_place:
+        return box_start(plan.image, job.task.image, number // plan.blocks, block.group, 0)
+    return job.scratch + plan.band_at
+
+
+@inlined
+def _sums(job: Job, number: int, block: Block) -> Floats:
+    plan = job.plan
+    expected = number + plan.result.in_place  # in place, it is too late to prefetch this job's own lines
+    expected_block = block_at(plan, expected % plan.blocks)
+    expect_result(job, expected // plan.blocks, expected_block.group, expected_block.filter)
+    if plan.result.in_place:
+        return box_start(plan.result, job.task.result, number // plan.blocks, block.group, block.filter)
+    return job.scratch + plan.sums_at
+
+
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One box of the result, for one block of filters."""
-        job = open_job(task, workspace, fresh)
-        plan = job.plan
+        job, plan = open_job(task, workspace, fresh), task.plan
         box, index = number // plan.blocks, number % plan.blocks
         block = block_at(plan, index)
         if _takes_up(job, HELD_BOX, box):
             locate(job, plan.image, box)
-            if not plan.in_place:
-                locate(job, plan.result, box)
-        if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
-            carry_band(job, block, block.group)
-            following = number - number % plan.filter_blocks + plan.filter_blocks
-            expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
+            locate(job, plan.result, box)
         if task.has_bias and _takes_up(job, HELD_BIAS, index):
             _fetch_bias(job, block)
         count = (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
-        if plan.in_place:  # too late to prefetch this job's lines, but not the next one's
-            following_block = block_at(plan, (number + 1) % plan.blocks)
-            expect_result(job, (number + 1) // plan.blocks, following_block.group, following_block.filter)
-            sums = task.result + (
-                box_origin(plan.result.window, box) + channel_offset(plan.result, block.group, block.filter)
-            )
-        else:
-            expect_result(job, box, block.group, block.filter)
-            sums = job.scratch + plan.sums_at
-        _multiply_panels(job, _packed(job, block, index), count, sums)
-        for panel in range(0 if plan.in_place else count):
+        sums = _sums(job, number, block)
+        _multiply_panels(job, _band(job, number, block), _packed(job, block, index), count, sums)
+        for panel in range(0 if plan.result.in_place else count):
             first_filter = block.filter + panel * plan.filter_lanes
             carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
 
@@ -149,7 +159,7 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats) -> None:
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
             carry(job, plan.result, job.task.result, group, first_filter, sums)
             for index in range(plan.product_count):
-                _multiply(job, index, sums, panels, sums)
+                _multiply(job, index, job.scratch + plan.band_at, sums, panels, sums)
             panels += plan.panel_pitch
 
 

@@ -59,28 +59,31 @@ def block_at(plan: Plan, index: int) -> Block:
 
 @inlined
 def locate(job: Job, port: Port, box: int) -> None:
-    call(port.locate, port.window, box, job.workspace + port.window.cells_at, job.scratch)
+    if not port.in_place:
+        call(port.locate, port.window, box, job.workspace + port.window.cells_at, job.scratch)
 
 
 @inlined
-def channel_offset(port: Port, group: int, channel: int) -> int:
+def _channel_offset(port: Port, group: int, channel: int) -> int:
     return group * port.group_stride + channel * port.channel_stride
+
+
+@inlined
+def box_start(port: Port, array: Floats, box: int, group: int, channel: int) -> Floats:
+    return array + (box_origin(port.window, box) + _channel_offset(port, group, channel))
 
 
 @inlined
 def expect_image(job: Job, box: int, group: int, channel: int) -> None:
     """Have the tiles that run from now on prefetch this part of the image."""
-    _expect(job.workspace + (STREAMS + IMAGE), job.plan.image, job.task.image, box, group, channel)
+    port = job.plan.image
+    aim(job.workspace + (STREAMS + IMAGE), box_start(port, job.task.image, box, group, channel), port.lines)
 
 
 @inlined
 def expect_result(job: Job, box: int, group: int, first_filter: int) -> None:
-    _expect(job.workspace + (STREAMS + RESULT), job.plan.result, job.task.result, box, group, first_filter)
-
-
-@inlined
-def _expect(stream: Integers, port: Port, array: Floats, box: int, group: int, channel: int) -> None:
-    aim(stream, array + (box_origin(port.window, box) + channel_offset(port, group, channel)), port.lines)
+    port = job.plan.result
+    aim(job.workspace + (STREAMS + RESULT), box_start(port, job.task.result, box, group, first_filter), port.lines)
 
 
 @inlined
@@ -88,7 +91,7 @@ def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: 
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
     # Lanes run along groups or along channels, so one of these factors is 1.
     lanes = min(job.plan.group_lanes, job.plan.groups - group) * min(port.channel_lanes, port.channels - channel)
-    start = array + channel_offset(port, group, channel)
+    start = array + _channel_offset(port, group, channel)
     untransformed = job.scratch + port.staging_at if port.step_count else block
     if port.step_count and not port.inward:
         call(port.transform, port, job.scratch, block)

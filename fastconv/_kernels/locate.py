@@ -63,11 +63,16 @@ def _expand(cells: Integers, count: int, span: Span, start: int) -> int:
 
 
 @inlined
+def _start(span: Span, box: int) -> int:
+    return min(box % span.boxes * span.advance, span.last)
+
+
+@inlined
 def box_origin(window: Window, box: int) -> int:
     origin = 0
     for axis in range(window.rank - 1, -1, -1):
         span = window.spans[axis]
-        origin += box % span.boxes * span.advance * span.stride
+        origin += _start(span, box) * span.stride
         box //= span.boxes
     return origin
 
@@ -78,7 +83,7 @@ def build_locate() -> Callable[..., None]:
         changed, overhangs = not header[LISTED], False
         for axis in range(window.rank - 1, -1, -1):
             span, limits = window.spans[axis], header + (LIMITS + 3 * axis)
-            start = box % span.boxes * span.advance
+            start = _start(span, box)
             box //= span.boxes
             low, high = max(span.low, -start), min(span.high, span.size - start)
             changed |= low != limits[0] or high != limits[1]

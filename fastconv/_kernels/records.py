@@ -12,6 +12,7 @@ class Span(NamedTuple):
     stride: int
     boxes: int
     advance: int  # cells from one box's origin to the next
+    last: int  # no box starts beyond this
     runs: Integers  # (position from the origin, offset in scratch, length) triples
     count: int
     step: int  # between the cells of a run; only a planar window's last axis has runs of several
@@ -62,6 +63,7 @@ class Port(NamedTuple):
     """An operand's way between its array and the tile: a window, and a transform if an axis is paired."""
 
     inward: int
+    in_place: int  # if so, the tile addresses the array itself, and nothing is moved
     window: Window
     group_stride: int
     channel_stride: int  # the weights' "channels" are their filters
@@ -124,7 +126,6 @@ class Plan(NamedTuple):
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
     resident: int  # how many blocks a thread's scratch holds
-    in_place: int  # whether tiles write straight to the result
 
     integer_words: int  # a workspace is this many integers, then `scratch_size` floats
     scratch_size: int

@@ -57,23 +57,6 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     return boxes[whole | (boxes[:, 0] == 1)]
 
 
-def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
-    """Whether the tile can write to the result itself: its lanes lie side by side there, and none overhangs."""
-    forms, strides, tile = strategy.forms(problem), problem.result, strategy.tile
-    stride = {
-        Lanes.FILTERS: strides.channel,
-        Lanes.GROUPS: strides.group,
-        Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step,
-    }[strategy.lanes]
-    whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
-    if problem.gradient or any(strategy.paired) or stride != 1 or not whole_lanes:
-        return False
-    fits = True
-    for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        fits = fits & (axis.outputs % (extent * form.output_step) == 0)
-    return fits & (box[-1] % tile.lanes == 0) if strategy.lanes is Lanes.PIXELS else fits
-
-
 def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     """Every choice, each along an array axis of its own."""
     boxes = _boxes(problem, strategy)

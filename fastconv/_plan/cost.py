@@ -120,7 +120,7 @@ class Model:
         busy, sums, slot_band = np.minimum(jobs, threads), self.sums * self.panels, band / self.slots
         targets = math.prod(sum(map(len, form.outputs)) / form.slots for form in traffic.forms)
         # Level 2 must hold one job for the band to stay, and all the weights for them to.
-        band_lost = spill(band + sums + self.block, level2)
+        band_lost = spill(band + sums + self.block + traffic.prefetched_lines * self.band_blocks, level2)
         weights_lost = np.where(
             shared | self.blocking.resident, spill(band + sums + self.block * self.blocks, level2), band_lost
         )
@@ -167,7 +167,7 @@ class Model:
         jobs = blocking.parts * self.blocks
         visits = ceil(self.boxes, blocking.parts) * jobs
         bands, block, moved = visits * self.group_panels, self.block / self.group_panels, band + self.panels * self.sums
-        band_lost = spill(band + self.sums + block / self.panels, level2)
+        band_lost = spill(band + self.sums + block / self.panels + traffic.prefetched_lines * self.band_blocks, level2)
         misses = {
             "level 2 line in tile": self.panels * band * spill((band + self.sums) / self.slots, level1),
             "level 3 line in tile": self.panels * band * band_lost,

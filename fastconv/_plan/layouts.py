@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.records import Span
 from . import steps
-from .blocking import writes_in_place
+from .in_place import reads_in_place, writes_in_place
 from .pairing import Mix, Sharing, sharing
 from .ports import Side, Tiling, even_span, outer_sum, with_border
 from .problem import Problem
@@ -27,7 +28,9 @@ class Layouts:
     def __init__(self, problem: Problem, strategy: Strategy, box: tuple[int, ...], scratch: Scratch) -> None:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
-        self.last, self.in_place = len(box) - 1, bool(writes_in_place(problem, strategy, box))
+        self.last = len(box) - 1
+        self.reads_in_place = bool(reads_in_place(problem, strategy, box))
+        self.writes_in_place = bool(writes_in_place(problem, strategy, box))
 
     def image(self) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
@@ -35,43 +38,40 @@ class Layouts:
         shares = [self._sharing(axis) for axis in range(len(self.box))]
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
         shape = [len(share.strands) * length for share, length in zip(shares, strand_lengths, strict=True)]
-        spans, planes = [], {}
-        for axis, pitch in enumerate(row_major(shape, width)):
-            share, form, extent, length = shares[axis], self.forms[axis], self.box[axis], strand_lengths[axis]
-            starts = np.arange(len(share.strands)) * length
-            strands = np.stack([share.strands, starts * pitch, np.add(share.overhangs, extent)], axis=1)
-            tiling = Tiling(form, extent, problem.axes[axis].inputs, problem.image.axes[axis], form.input_step)
-            spans.append(
-                with_border(tiling.span(strands, pitch, strategy.planar and axis == self.last), problem.axes[axis])
-            )
-            if form.paired:
-                mixes = [
-                    tuple((strand * length + shift, factor) for strand, shift, factor in plane)
-                    for plane in share.planes
-                ]
-                planes[axis] = (mixes, extent + share.halo)
+        spans = list(map(self._image_span, range(len(shape)), shares, row_major(shape, width)))
+        planes = {
+            axis: (share.mixes(length), extent + share.halo)
+            for axis, (share, length, extent) in enumerate(zip(shares, strand_lengths, self.box, strict=True))
+            if strategy.paired[axis]
+        }
         mixing = steps.mix_strands(shape, planes, width, self.scratch) if planes else None
-        side = Side(
-            True,
-            spans,
-            problem.image,
-            problem.channels,
-            strategy.channel_lanes,
-            math.prod(shape) * width,
-            mixing,
-            strategy.planar,
-        )
+        size = math.prod(shape) * width
+        side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, mixing, strategy.planar)
+        if self.reads_in_place:
+            return self._image_in_place(side)
 
         counts = [len(planes[axis][0]) if axis in planes else 1 for axis in range(len(shape))]
         lengths = [planes[axis][1] if axis in planes else size for axis, size in enumerate(shape)]
-        pitches = row_major(lengths, width)
-        plane_pitches = row_major(counts, math.prod(lengths) * width)
-        places = [
-            np.array(share.reads)
-            @ (plane_pitches[axis] if axis in planes else strand_lengths[axis] * pitches[axis], pitches[axis])
-            for axis, share in enumerate(shares)
-        ]
+        pitches, plane_pitches = row_major(lengths, width), row_major(counts, math.prod(lengths) * width)
+        places = []
+        for axis, share in enumerate(shares):
+            plane_pitch = plane_pitches[axis] if axis in planes else strand_lengths[axis] * pitches[axis]
+            places.append(np.array(share.reads) @ (plane_pitch, pitches[axis]))
         return Layout(side, math.prod(counts + lengths) * width, places), pitches
+
+    def _image_in_place(self, side: Side) -> tuple[Layout, list[int]]:
+        axes = list(zip(self.forms, self.problem.image.axes, strict=True))
+        places = [np.array([product.cells[0][0] * stride for product in form.products]) for form, stride in axes]
+        return Layout(side._replace(in_place=True), 0, places), [form.input_step * stride for form, stride in axes]
+
+    def _image_span(self, axis: int, share: Sharing, pitch: int) -> Span:
+        form, extent, geometry = self.forms[axis], self.box[axis], self.problem.axes[axis]
+        offsets = np.arange(len(share.strands)) * (extent + share.reach) * pitch
+        strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
+        tiling = Tiling(
+            form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.reads_in_place
+        )
+        return with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]
@@ -115,7 +115,14 @@ class Layouts:
             strands = np.array(
                 [(position, index * output_pitch, extent) for index, position in enumerate(form.positions)]
             )
-            tiling = Tiling(form, extent, problem.axes[axis].outputs, problem.result.axes[axis], form.output_step)
+            tiling = Tiling(
+                form,
+                extent,
+                problem.axes[axis].outputs,
+                problem.result.axes[axis],
+                form.output_step,
+                self.reads_in_place,
+            )
             spans.append(tiling.span(strands, pitches[axis], planar and axis == self.last))
         matrices = [steps.transposed(form.outputs) for form in self.forms if form.paired and problem.gradient]
         mixing = self._mix_planes(matrices, True, outputs, plane, plane)
@@ -130,12 +137,12 @@ class Layouts:
             planar,
             plane // self.strategy.filter_lanes,
         )
-        if self.in_place:
+        if self.writes_in_place:
             places = [
                 np.multiply(form.positions, stride)
                 for form, stride in zip(self.forms, problem.result.axes, strict=True)
             ]
-            return Layout(side._replace(lane_pitch=problem.result.channel), 0, places), pixels
+            return Layout(side._replace(lane_pitch=problem.result.channel, in_place=True), 0, places), pixels
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
         places = [
             np.arange(count) * pitch for count, pitch in zip(counts, self._paired_first(counts, plane), strict=True)
@@ -151,13 +158,13 @@ class Layouts:
             lanes, unit = strategy.tile.lanes, 1
             shape[-1] = -(-box[-1] // lanes) * lanes
             starts[-1] = starts[-1][::lanes]
-            if strategy.tile.slide == 1 and len(box) > 1 and band_pitches[-2] < shape[-1]:
+            if strategy.tile.slide == 1 and len(box) > 1 and box[-1] <= band_pitches[-2] < shape[-1]:
                 # Narrow rows: run on through the halo into the next.
                 shape[-1] = band_pitches[-2]
                 starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
                 shape[-2] = -(-len(starts[-1]) * lanes // shape[-1])
         pitches = row_major(shape, unit)
-        if self.in_place:
+        if self.writes_in_place:
             pitches = [
                 stride * form.output_step for stride, form in zip(self.problem.result.axes, self.forms, strict=True)
             ]

@@ -136,6 +136,12 @@ class Sharing(NamedTuple):
     halo: int  # a plane's cells beyond one per tile
     reach: int  # the most that a strand is read beyond one cell per tile
 
+    def mixes(self, strand_length: int) -> list[Mix]:
+        """The planes, as mixes of starting cells, where strands of this length lie end to end."""
+        return [
+            tuple((strand * strand_length + shift, factor) for strand, shift, factor in plane) for plane in self.planes
+        ]
+
 
 @functools.cache
 def sharing(axis: Axis, paired: bool, shared: bool = True) -> Sharing:

@@ -35,7 +35,21 @@ def _counts(lengths: np.ndarray) -> np.ndarray:
 def _span(size: int, stride: int, boxes: int, advance: int, runs: np.ndarray, step: int) -> Span:
     runs = runs[np.argsort(runs[:, 0], kind="stable")]
     high = (runs[:, 0] + (runs[:, 2] - 1) * step).max() + 1
-    return Span(size, stride, boxes, advance, runs, len(runs), step, int(runs[0, 0]), int(high), ZEROS, 1, len(runs))
+    return Span(
+        size,
+        stride,
+        boxes,
+        advance,
+        (boxes - 1) * advance,
+        runs,
+        len(runs),
+        step,
+        int(runs[0, 0]),
+        int(high),
+        ZEROS,
+        1,
+        len(runs),
+    )
 
 
 def even_span(size: int, stride: int, extent: int, pitch: int) -> Span:
@@ -49,7 +63,7 @@ def even_span(size: int, stride: int, extent: int, pitch: int) -> Span:
 def with_border(span: Span, axis: Axis) -> Span:
     if not axis.border:
         return span
-    overhang = max(0, -span.low) + max(0, (span.boxes - 1) * span.advance + span.high - span.size)
+    overhang = max(0, -span.low) + max(0, span.last + span.high - span.size)
     singles = np.minimum(span.runs[:, 2], overhang // span.step + 2)
     return span._replace(border=axis.border, unit=axis.unit, most=int(np.minimum(singles + 1, span.runs[:, 2]).sum()))
 
@@ -62,24 +76,20 @@ class Tiling(NamedTuple):
     size: int
     stride: int
     step: int  # cells per plain tile
+    steps_back: bool  # whether the last box ends at the last tile, and so overlaps the one before
 
     def span(self, strands: np.ndarray, pitch: int, planar: bool) -> Span:
         """`strands` are (position, offset, length) triples, with one cell per tile, `pitch` apart in scratch."""
-        form, extent, size, stride, step = self
+        form, extent, size, stride, step, steps_back = self
         if not planar:
             tiles = _counts(strands[:, 2])
             positions, offsets, _ = np.repeat(strands, strands[:, 2], axis=0).T
             strands = np.stack(
                 [positions + form.origin(tiles) * step, offsets + tiles * pitch, np.ones_like(tiles)], axis=1
             )
-        return _span(
-            size,
-            stride,
-            -(-form.tiles // extent),
-            form.origin(extent) * step,
-            strands,
-            form.origin(1) * step if planar else 1,
-        )
+        boxes, advance = -(-form.tiles // extent), form.origin(extent) * step
+        span = _span(size, stride, boxes, advance, strands, form.origin(1) * step if planar else 1)
+        return span._replace(last=(form.tiles - extent) * step) if steps_back else span
 
 
 class Side(NamedTuple):
@@ -94,6 +104,7 @@ class Side(NamedTuple):
     mixing: Transform | None
     planar: bool = False
     lane_pitch: int = 0
+    in_place: bool = False
 
 
 def _ascending(spans: list[Span]) -> bool:
@@ -121,6 +132,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
     watched = not side.inward and any(strategy.paired)
     return Port(
         inward=side.inward,
+        in_place=side.in_place,
         window=Window(
             spans=spans,
             rank=len(spans),

@@ -130,7 +130,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     resident_at = scratch.take_integers(resident)
 
     blocks, lanes = np.divmod(np.arange(blocking.channel_span), strategy.channel_lanes)
-    channels = np.stack([blocks * band_pitch + lanes, np.arange(blocking.channel_span) * strategy.panel_width], axis=1)
+    numbers = np.arange(blocking.channel_span)
+    in_band = numbers * problem.image.channel if layouts.reads_in_place else blocks * band_pitch + lanes
+    channels = np.stack([in_band, numbers * strategy.panel_width], axis=1)
     products = _products(layouts, image, weights, result, pixels, channels)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
@@ -165,7 +167,6 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         parts=blocking.parts,
         shared=blocking.shared,
         resident=resident,
-        in_place=layouts.in_place,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,
@@ -173,7 +174,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         band_at=band_at,
         band_pitch=band_pitch,
         sums_at=sums_at,
-        sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.in_place else sums_pitch,
+        sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.writes_in_place else sums_pitch,
         bias_at=bias_at,
         panels_at=panels_at,
         panel_width=strategy.panel_width,

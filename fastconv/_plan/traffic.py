@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._machine import cpu
-from .blocking import CHANNEL_UNIT, writes_in_place
+from .blocking import CHANNEL_UNIT
+from .in_place import reads_in_place, writes_in_place
 from .pairing import sharing
 from .problem import Problem, Strides
 from .strategy import Lanes, Strategy, square_side
@@ -36,6 +37,15 @@ def spill(size: Any, capacity: float) -> Any:
     return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
 
 
+def _unless(in_place: Any, work: Work) -> Work:
+    """An array that is used in place still has to come from memory."""
+    if in_place is False:
+        return work
+    return {
+        kind: count if kind.startswith("array") else count * np.logical_not(in_place) for kind, count in work.items()
+    }
+
+
 class Block(NamedTuple):
     inward: bool
     cells: list[Any]  # per axis, as moved
@@ -57,6 +67,7 @@ class Traffic:
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
         self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
+        self.prefetched_lines = self._lines(self._image, math.prod(self._image.cells))
         self.rows = self._rows(row_pitch)
 
     def _image_block(self) -> tuple[Block, list[Any], Any]:
@@ -150,7 +161,7 @@ class Traffic:
         }
 
     def image(self) -> Work:
-        return self._carry(self._image)
+        return _unless(reads_in_place(self.problem, self.strategy, tuple(self.box)), self._carry(self._image))
 
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
@@ -163,8 +174,7 @@ class Traffic:
         work = self._carry(
             Block(problem.gradient, cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing)
         )
-        moved = np.logical_not(writes_in_place(problem, strategy, tuple(self.box)))
-        return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
+        return _unless(writes_in_place(problem, strategy, tuple(self.box)), work)
 
     def weights(self) -> Work:
         """Per channel of one panel."""
