@@ -25,10 +25,11 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# On an x86 machine with AVX2. The tile is also compiled for AVX-512, which need not be there to be read.
+# On an x86 machine with AVX2. AVX-512 need not be there for its plans to be run and its assembly read.
 test-cpus: export NUMBA_CPU_FEATURES =
 test-cpus: .venv/dev.installed
 	for cpu in haswell generic; do NUMBA_CPU_NAME=$$cpu $(BIN)/python -m pytest -q -n auto tests/test_kernels.py || exit; done
+	NUMBA_CPU_NAME=haswell $(BIN)/python -m pytest -q -n auto tests/test_kernels.py --wide-tiles
 	for cpu in skylake-avx512 haswell generic; do NUMBA_CPU_NAME=$$cpu $(BIN)/python -m tests.spills || exit; done
 
 peers: .venv/dev.installed .venv/peers.installed

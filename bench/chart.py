@@ -13,6 +13,10 @@ MARKS = {
 TICKS = [0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200]
 
 
+def heading(run: dict[str, Any]) -> str:
+    return f"{run['dtype']}, channels {run['layout']}, {run['threads']} threads, {run['cpu']}"
+
+
 def draw(run: dict[str, Any], path: Path) -> None:
     rows = [row for row in run["rows"] if row["ratio"]]
     layers = list(dict.fromkeys(row["layer"] for row in rows))
@@ -35,7 +39,5 @@ def draw(run: dict[str, Any], path: Path) -> None:
     axes.set_xlabel("the fastest peer's time over fastconv's (right of the line, fastconv is faster)")
     axes.legend(loc="upper right", framealpha=1)
     summary = ", ".join(f"{name} {value:.2f}x" for name, value in run["summary"].items())
-    axes.set_title(
-        f"{run['dtype']}, channels {run['layout']}, {run['threads']} threads, {run['cpu']}\n{summary}", fontsize=11
-    )
+    axes.set_title(f"{heading(run)}\n{summary}", fontsize=11)
     figure.savefig(path, dpi=110)

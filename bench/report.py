@@ -54,10 +54,7 @@ def summarise(measurements: list[Measurement], limit: float, settings: dict[str,
 def write(run: dict[str, Any], out: TextIO) -> None:
     rows, limit = run["rows"], run["limit_gflops"]
     width = max(len(row["layer"]) for row in rows)
-    print(
-        f"\n{run['dtype']}, channels {run['layout']}, {run['threads']} threads, {run['cpu']}, multiply-add limit {limit:.0f} GFLOP/s",
-        file=out,
-    )
+    print(f"\n{chart.heading(run)}, multiply-add limit {limit:.0f} GFLOP/s", file=out)
     print("GFLOP/s count the multiplies of a direct sum, so paired axes can pass 100% of the limit.\n", file=out)
     print(f"{'':{width}} {'pass':8}{'ms':>10}{'GFLOP/s':>9}{'of limit':>9}{'ratio':>8}  fastest peer", file=out)
     for row in rows:
@@ -73,10 +70,8 @@ def write(run: dict[str, Any], out: TextIO) -> None:
     if others := [contender for contender in speeds if contender != "fastconv"]:
         print("\nOur GFLOP/s over each contender's, as a geometric mean:", file=out)
         for contender in others:
-            print(
-                f"  {contender:28}{statistics.geometric_mean(speeds[contender]):10.1f}x on {len(speeds[contender])} rows",
-                file=out,
-            )
+            mean = statistics.geometric_mean(speeds[contender])
+            print(f"  {contender:28}{mean:10.1f}x on {len(speeds[contender])} rows", file=out)
     summary = ", ".join(f"{name} {value:.2f}" for name, value in run.get("summary", {}).items())
     print(f"\nThe fastest peer's time over ours: {summary or 'no peer is installed; see the peers extra'}", file=out)
 

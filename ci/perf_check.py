@@ -10,7 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
-import tarfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from io import BytesIO
@@ -31,8 +31,9 @@ def export(revision: str) -> Path:
         sys.exit(f"{revision!r} is not a commit of this clone; a shallow one needs `git fetch --unshallow`")
     tree = ROOT / "build" / "base" / commit.stdout.strip()
     if not tree.exists():
-        archive = subprocess.check_output([*git, "archive", commit.stdout.strip(), "fastconv"])
-        tarfile.open(fileobj=BytesIO(archive)).extractall(tree, filter="data")
+        archive = subprocess.check_output([*git, "archive", "--format=zip", commit.stdout.strip(), "fastconv"])
+        with zipfile.ZipFile(BytesIO(archive)) as files:
+            files.extractall(tree)
     return tree
 
 

@@ -14,6 +14,11 @@ from bench.contenders import Work, public_call
 from bench.layers import LAYERS, PASSES, Layer
 
 TURN_SECONDS = 0.01
+FIRST_STEP = """
+import numpy as np, fastconv
+x, w = np.ones((2, 16, 16, 16), np.float32), np.ones((16, 16, 3, 3), np.float32)
+fastconv.conv2d_backward(x, w, fastconv.conv2d(x, w))
+"""
 
 # (layer, batch, channels last, dtype). Calls of about a millisecond fit into the quiet moments of a noisy machine.
 FAMILIES = {
@@ -49,8 +54,9 @@ def _tiny_calls(package: ModuleType) -> Callable[[], Any]:
 
 
 def _start_up(package: ModuleType) -> Callable[[], Any]:
-    script = "import numpy as np, fastconv; x, w = np.ones((2, 16, 16, 16), 'f'), np.ones((16, 16, 3, 3), 'f'); fastconv.conv2d_backward(x, w, fastconv.conv2d(x, w))"
-    return partial(subprocess.run, [sys.executable, "-c", script], cwd=Path(package.__file__).parent.parent, check=True)
+    return partial(
+        subprocess.run, [sys.executable, "-c", FIRST_STEP], cwd=Path(package.__file__).parent.parent, check=True
+    )
 
 
 _BY_NAME = {layer.name: layer for layer in LAYERS}

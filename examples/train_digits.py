@@ -120,7 +120,7 @@ def main(epochs: int = 10, batch: int = 32, held_out: int = 1000) -> float:
     rng = np.random.default_rng(0)
     images, targets = load_digits(rng)
     network = make_network(rng)
-    print("Training on 4,000 digits; a first run also compiles the kernels.", flush=True)
+    print("Training on 4,000 digits, with 1,000 held out; a first run also compiles the kernels.", flush=True)
     start = time.perf_counter()
     for epoch in range(epochs):
         rate = 0.15 * (1 - epoch / epochs)
@@ -128,10 +128,8 @@ def main(epochs: int = 10, batch: int = 32, held_out: int = 1000) -> float:
             step(network, images[rows], targets[rows], rate)
         scores = forward(network, images[:held_out])[1][-1]
         accuracy = float(np.mean(scores.argmax(axis=1) == targets[:held_out].argmax(axis=1)))
-        print(
-            f"epoch {epoch + 1:2}: {accuracy:.1%} of {held_out:,} held-out digits right, after {time.perf_counter() - start:.1f} s",
-            flush=True,
-        )
+        seconds = time.perf_counter() - start
+        print(f"epoch {epoch + 1:2}: {accuracy:.1%} of the held-out digits right, after {seconds:.1f} s", flush=True)
 
     for name, conv in [("fastconv", fastconv), ("the reference", reference)]:
         times = timeit.repeat(

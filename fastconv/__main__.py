@@ -46,17 +46,15 @@ def _check_layer() -> bool:
         expected = call()
         errors.append(np.abs(ours[name]() - expected).max() / np.abs(expected).max())
         verdict = "ok" if errors[-1] <= TOLERANCE else "WRONG"
-        print(
-            f"  {name:14} {seconds[name] * 1e3:6.2f} ms {flops / seconds[name] / 1e9:6.0f} GFLOP/s   error {errors[-1]:.1e} {verdict}"
-        )
+        speed = f"{seconds[name] * 1e3:6.2f} ms {flops / seconds[name] / 1e9:6.0f} GFLOP/s"
+        print(f"  {name:14} {speed}   error {errors[-1]:.1e} {verdict}")
     return all(error <= TOLERANCE for error in errors)
 
 
 def main() -> int:
     machine = cpu.current()
-    print(
-        f"fastconv {fastconv.__version__}: {8 * machine.vector_bytes}-bit vectors ({machine.name}), {fastconv.get_num_threads()} threads\n"
-    )
+    vectors = f"{8 * machine.vector_bytes}-bit vectors ({machine.name})"
+    print(f"fastconv {fastconv.__version__}: {vectors}, {fastconv.get_num_threads()} threads\n")
     _show_example()
     return 0 if _check_layer() else 1
 

@@ -13,7 +13,7 @@ BORDERS = {
     "wrap": WRAP,
     "reflect": REFLECT,
     "symmetric": SYMMETRIC,
-}  # by np.pad's names
+}
 
 
 def repeated_cell(position: Any, size: int, border: int) -> Any:

@@ -48,7 +48,8 @@ def _read_bias(bias: ArrayLike | None, count: int) -> np.ndarray | None:
     array = read_operand("bias", bias).array
     if array.ndim and [size for size in array.shape if size != 1] != [count][count == 1 :]:
         raise ValueError(
-            f"bias has shape {array.shape}, but it must be a scalar, or one value per output channel ({count}) along one axis"
+            f"bias has shape {array.shape}, but it must be a scalar, "
+            f"or one value per output channel ({count}) along one axis"
         )
     return array.reshape(-1)  # at most one axis is longer than 1, so this is a view
 
@@ -57,7 +58,8 @@ def _read_gradient(grad_output: ArrayLike, shape: Shape) -> Operand:
     gradient = read_operand("grad_output", grad_output)
     if gradient.array.shape != shape:
         raise ValueError(
-            f"grad_output has shape {gradient.array.shape}, but it must have the shape of the convolution's result, {shape}"
+            f"grad_output has shape {gradient.array.shape}, but it must have the shape of the convolution's result, "
+            f"{shape}"
         )
     return gradient
 

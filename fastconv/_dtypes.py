@@ -28,7 +28,8 @@ def read_operand(name: str, value: Any) -> Operand:
     if array.dtype.char not in _SUPPORTED:
         given = repr(value) if array.ndim == 0 else f"of dtype {array.dtype}"
         raise TypeError(
-            f"{name} is {given}, but it must hold bools, integers, float16, float32, float64, complex64 or complex128; convert it first, as with np.asarray({name}, np.float64)"
+            f"{name} is {given}, but it must hold bools, integers, float16, float32, float64, "
+            f"complex64 or complex128; convert it first, as with np.asarray({name}, np.float64)"
         )
     return Operand(array, isinstance(value, list | tuple))
 
@@ -52,7 +53,8 @@ def _as_array(name: str, value: Any) -> np.ndarray:
     except (TypeError, ValueError, RuntimeError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(
-            f"{name} is a {type(value).__name__} that NumPy cannot read; pass a rectangular array in CPU memory ({error})"
+            f"{name} is a {type(value).__name__} that NumPy cannot read; "
+            f"pass a rectangular array in CPU memory ({error})"
         ) from None
 
 
@@ -92,7 +94,8 @@ def choose_numbers(first: Operand, second: Operand, bias: np.ndarray | None, ter
     bound = factors[0] * factors[1] * factors[2] + _largest(bias)
     if bound > 2**53:
         raise OverflowError(
-            f"integer results could reach {bound} ({factors[0]} terms, of values up to {factors[1]} times {factors[2]}), "
+            f"integer results could reach {bound} ({factors[0]} terms, of values up to {factors[1]} times "
+            f"{factors[2]}), "
             "but they are exact only up to 2**53; convert an operand to float64 to accept rounding"
         )
     computed, limit = (FLOAT32, 2**24) if bound <= 2**24 else (FLOAT64, 2**53)

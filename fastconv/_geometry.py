@@ -85,7 +85,8 @@ class _Call:
         if self.plain or other.split_input()[1] not in (other.expected_channels(), self.expected_channels()):
             return ""
         where = "first" if self.last else "last"
-        return f"; if the channels come {where}, pass channels_last={not self.last} and a weight of shape {other.weight_form()}"
+        advice = f"pass channels_last={not self.last} and a weight of shape {other.weight_form()}"
+        return f"; if the channels come {where}, {advice}"
 
 
 def _check_ranks(call: _Call) -> None:
@@ -93,24 +94,28 @@ def _check_ranks(call: _Call) -> None:
     given = f"{call.input_name} has shape {shape}"
     if len(call.weight) not in (rank, rank + 2):
         raise ValueError(
-            f"{call.weight_name} has shape {call.weight}, but a {rank}-D convolution takes {rank + 2} axes, {call.weight_form()}, or {rank} for a plain filter"
+            f"{call.weight_name} has shape {call.weight}, but a {rank}-D convolution takes {rank + 2} axes, "
+            f"{call.weight_form()}, or {rank} for a plain filter"
         )
     if not call.plain:
         if len(shape) not in (rank + 1, rank + 2):
             sample = "*size, C" if call.last else "C, *size"
             raise ValueError(
-                f"{given}, but a {rank}-D layer takes {rank + 2} axes, (N, {sample}), or {rank + 1} without the batch axis"
+                f"{given}, but a {rank}-D layer takes {rank + 2} axes, (N, {sample}), "
+                f"or {rank + 1} without the batch axis"
             )
         return
     if call.options.groups != 1:
         raise ValueError(
-            f"groups is {call.options.groups}, but it must be 1 for a plain filter, which already treats each plane alone"
+            f"groups is {call.options.groups}, but it must be 1 for a plain filter, "
+            "which already treats each plane alone"
         )
     if len(shape) < rank:
         raise ValueError(f"{given}, but a {rank}-D filter needs at least {rank} axes")
     if len(shape) > rank and call.options.channels_last is None:
         raise ValueError(
-            f"{given}, with more axes than the {rank}-D filter: pass channels_last=False if it is (..., *size), or channels_last=True if it is (..., *size, C)"
+            f"{given}, with more axes than the {rank}-D filter: pass channels_last=False if it is (..., *size), "
+            "or channels_last=True if it is (..., *size, C)"
         )
 
 
@@ -123,7 +128,8 @@ def _check_channels(call: _Call) -> None:
     weight = f"{call.weight_name} has shape {call.weight}, read as {call.weight_form()}"
     if channels != call.expected_channels():
         raise ValueError(
-            f"{call.input_name} has shape {call.input}, with {channels} channels, but {weight}, and with groups={groups} that takes {call.expected_channels()}{hint}"
+            f"{call.input_name} has shape {call.input}, with {channels} channels, but {weight}, "
+            f"and with groups={groups} that takes {call.expected_channels()}{hint}"
         )
     if whole % groups:
         raise ValueError(f"groups is {groups}, but it must divide {whole}: {weight}{hint}")
@@ -153,12 +159,15 @@ def _forward_axis(call: _Call, index: int, size: int, taps: int) -> tuple[Axis, 
         )
     if options.mode != "constant" and size == 0:
         raise ValueError(
-            f"{call.input_name} has shape {call.input}, but a padding_mode other than 'zeros' needs at least one cell to repeat"
+            f"{call.input_name} has shape {call.input}, but a padding_mode other than 'zeros' needs at least one cell "
+            "to repeat"
         )
     if before + size + after <= reach:
         raise ValueError(
-            f"the kernel does not fit along spatial axis {index}: {call.weight_name} has {taps} taps, which span {reach + 1} cells at dilation {dilation}, "
-            f"but {call.input_name} of shape {call.input} has {size} there, and {before + size + after} with padding {(before, after)}{call.layout_hint()}"
+            f"the kernel does not fit along spatial axis {index}: {call.weight_name} has {taps} taps, "
+            f"which span {reach + 1} cells at dilation {dilation}, "
+            f"but {call.input_name} of shape {call.input} has {size} there, "
+            f"and {before + size + after} with padding {(before, after)}{call.layout_hint()}"
         )
     outputs, border = (before + size + after - reach - 1) // stride + 1, options.mode if before or after else "constant"
     return Axis(size, outputs, taps, stride, dilation, before, border=BORDERS[border]), after
@@ -179,7 +188,8 @@ def _transposed_axis(call: _Call, index: int, size: int, taps: int) -> tuple[Axi
         raise ValueError(f"output_padding is {options.output_padding}, but it must be 0 with padding={padding!r}")
     if extra >= max(stride, dilation):
         raise ValueError(
-            f"output_padding is {options.output_padding}, but it must be below the stride {options.stride} or the dilation {options.dilation}"
+            f"output_padding is {options.output_padding}, but it must be below the stride {options.stride} or the "
+            f"dilation {options.dilation}"
         )
     before, after = (
         _named_padding(padding, size * stride, reach, stride) if isinstance(padding, str) else padding[index]
@@ -187,7 +197,8 @@ def _transposed_axis(call: _Call, index: int, size: int, taps: int) -> tuple[Axi
     outputs = size * stride if padding == "same" else (size - 1) * stride + reach + 1 + extra - before - after
     if outputs < 1:
         raise ValueError(
-            f"padding {(before, after)} leaves no output along spatial axis {index}: {call.input_name} of shape {call.input} gives only {outputs + before + after} cells there"
+            f"padding {(before, after)} leaves no output along spatial axis {index}: "
+            f"{call.input_name} of shape {call.input} gives only {outputs + before + after} cells there"
         )
     return Axis(outputs, size, taps, stride, dilation, before), after
 

@@ -75,7 +75,8 @@ def _pair(given: Any, item: Any) -> tuple[int, int]:
         cells = _integer("padding", given, item, -LARGEST)
         if cells < 0:
             raise ValueError(
-                f"padding is {given!r}, but it must be at least 0; to crop, give (before, after) pairs such as [({cells}, {cells})]"
+                f"padding is {given!r}, but it must be at least 0; to crop, "
+                f"give (before, after) pairs such as [({cells}, {cells})]"
             )
         return cells, cells
     if len(item) != 2:

@@ -133,7 +133,8 @@ def test_importing_starts_no_thread_and_changes_no_setting():
     code = """if True:
         import os, signal, sys, threading, numpy as np, numba
         def settings():
-            return dict(os.environ), np.geterr(), signal.getsignal(signal.SIGINT), sys.getswitchinterval(), repr(vars(numba.config))
+            python = dict(os.environ), signal.getsignal(signal.SIGINT), sys.getswitchinterval()
+            return python, np.geterr(), repr(vars(numba.config))
         before = settings()
         import fastconv
         assert threading.active_count() == 1
@@ -213,7 +214,8 @@ def test_more_than_two_to_the_31_elements(run):
         size = 2**31 + 2**20
         signal = np.frombuffer(mmap.mmap(-1, 4 * size, mmap.MAP_PRIVATE), np.float32)
         signal[-2**20:][:3] = 1, 2, 3
-        for x, w in [(signal, np.float32([1, 10, 100])), (signal.reshape(1, -1, 2**20), np.tile(np.float32([1, 10, 100]), (1, 2049, 1)))]:
+        taps = np.float32([1, 10, 100])
+        for x, w in [(signal, taps), (signal.reshape(1, -1, 2**20), np.tile(taps, (1, 2049, 1)))]:
             y = fastconv.conv1d(x, w, stride=2**20)
             assert y.sum() == y.flat[-1] == 321
             assert fastconv.conv1d_weight(x, w.shape, np.ones_like(y), stride=2**20).ravel()[-3:].tolist() == [1, 2, 3]

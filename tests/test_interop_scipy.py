@@ -77,7 +77,8 @@ def test_the_linear_operator_has_its_exact_adjoint(mode, dtype, rng):
 
 @pytest.mark.parametrize("name", ["scipy", "autograd", "dask"])
 def test_a_missing_extra_is_named(name):
-    script = f"import sys, fastconv; assert {name!r} not in sys.modules; sys.modules[{name!r}] = None; import fastconv.interop.{name}"
+    script = f"import sys, fastconv; assert {name!r} not in sys.modules; "
+    script += f"sys.modules[{name!r}] = None; import fastconv.interop.{name}"
     assert (
         f'pip install ".[{name}]"'
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

@@ -35,7 +35,8 @@ def test_random_calls_stay_inside_their_arrays_and_match(seed):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @pytest.mark.parametrize("at_end", [False, True])
 def test_guard_pages_catch_a_stray_read(at_end):
-    script = f"import ctypes, tests.guards as g; m = g.guarded(100, {at_end}); ctypes.string_at(m.ctypes.data + {100 if at_end else -1}, 1)"
+    script = f"import ctypes, tests.guards as g; m = g.guarded(100, {at_end}); "
+    script += f"ctypes.string_at(m.ctypes.data + {100 if at_end else -1}, 1)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode < 0
 
 

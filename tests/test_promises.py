@@ -13,7 +13,7 @@ from .cases import layer, normal
 from .paths import PATHS, on_path, threads
 
 LAYERS = {
-    "3x3": layer((2, 36, 13, 12), (20, 18, 3, 3), padding=1, groups=2),
+    "3x3": layer((2, 30, 13, 12), (20, 15, 3, 3), padding=1, groups=2),
     "strided": layer((2, 8, 15, 18), (12, 4, 5, 4), stride=2, padding=2, groups=2),
     "dilated": layer((2, 8, 41), (8, 4, 7), dilation=2, padding="same", groups=2),
     "volume": layer((2, 8, 6, 5, 8), (8, 4, 3, 3, 3), padding=1, groups=2),

@@ -60,7 +60,7 @@ class Emitter:
         return self.builder.call(function, [left, right, addend])
 
     def pinned(self, value: Any) -> Any:
-        """`value`, one register wide, with a promise that it is computed before any later load. Emits no instruction."""
+        """`value`, one register wide, and computed before any later load. Emits no instruction."""
         register = "w" if cpu.current() is cpu.NEON else "v"
         return self.builder.asm(
             ir.FunctionType(self.type, [self.type]), "", f"={register},0,~{{memory}}", [value], side_effect=True

@@ -19,30 +19,30 @@ from .traffic import Traffic, Work, ceil, spill, total
 # Least squares over random plans of some hundred layers. A line's price is the part of its fetch
 # that arithmetic does not hide.
 PRICES = {
-    "tile cycle": 0.78,
-    "tile load": 0.15,
-    "tile": 14.0,
-    "tile store": 1.6,
-    "lane sum": 2.0,
-    "call": 35.0,
-    "job": 200.0,
-    "round": 13000.0,
-    "located cell": 2.4,
-    "run": 2.7,
-    "copied vector": 0.9,
+    "tile cycle": 0.72,
+    "tile load": 0.17,
+    "tile": 8.0,
+    "tile store": 1.7,
+    "lane sum": 2.2,
+    "call": 32.0,
+    "job": 280.0,
+    "round": 11000.0,
+    "located cell": 1.8,
+    "run": 2.5,
+    "copied vector": 0.8,
     "copied scalar": 1.2,
-    "transposed vector": 2.5,
-    "mixed vector": 1.4,
-    "mixed run": 10.0,
-    "level 2 line": 1.0,
-    "level 2 line in tile": 0.7,
-    "level 3 line": 2.1,
-    "level 3 line in tile": 2.0,
-    "level 3 weights line": 1.3,
-    "shared line": 10.0,
-    "strided line": 2.2,
-    "array line": 3.5,
-    "array run": 4.0,
+    "transposed vector": 2.7,
+    "mixed vector": 1.3,
+    "mixed run": 12.0,
+    "level 2 line": 0.8,
+    "level 2 line in tile": 0.6,
+    "level 3 line": 1.9,
+    "level 3 line in tile": 1.6,
+    "level 3 weights line": 0.9,
+    "shared line": 14.0,
+    "strided line": 1.5,
+    "array line": 5.0,
+    "array run": 5.0,
 }
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
@@ -201,7 +201,7 @@ class Model:
         )
 
     def _refetches(self) -> Any:
-        """Of each line of the band, per panel. A dense tile uses only part of a plane's line, and a long sum evicts it."""
+        """Of each line of the band, per panel: a dense tile uses part of a plane's line, and a long sum evicts it."""
         if not self.strategy.planar or self.strategy.lanes is not Lanes.FILTERS:
             return 1
         tile, line = self.strategy.tile, cpu.LINE_BYTES / self.problem.itemsize

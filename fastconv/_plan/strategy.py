@@ -84,7 +84,7 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
-        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6)]
+        shapes = [(columns, native) for columns in (1, 2, 3, 4)]
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
     if lanes is Lanes.PIXELS and not gradient:  # one column leaves registers free, for the taps or for a window of rows
@@ -123,7 +123,7 @@ def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
         for tile in tiles(Lanes.FILTERS, problem.gradient, problem.itemsize):
             yield Strategy(Lanes.FILTERS, tile, paired, interleaved, planar=False)
-            if even:
+            if even and (problem.channels <= line or problem.axes[-1].taps == 1):  # where transposing is wasteful
                 yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
             if even and tile.columns <= problem.filters and (tile.slide == 1 or _slides(problem, tile, paired)):

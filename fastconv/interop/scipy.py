@@ -60,7 +60,8 @@ def _operands(in1: ArrayLike, in2: ArrayLike, mode: str) -> tuple[np.ndarray, np
         return first, second, False
     if first.shape[0] > second.shape[0] or first.shape[1] > second.shape[1]:
         raise ValueError(
-            f"in1 has shape {first.shape} and in2 has shape {second.shape}, but in 'valid' mode one must be at least as large as the other in every dimension"
+            f"in1 has shape {first.shape} and in2 has shape {second.shape}, "
+            "but in 'valid' mode one must be at least as large as the other in every dimension"
         )
     return second, first, True
 
