@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _calls
 from ._calls import Gradients
 from ._options import Padding, PerAxis, read_options
-from ._passes import run, run_all
-from ._shortcut import convolve
+from ._passes import run_all
+from ._shortcut import run
 
 Array = NDArray[Any]
 Size = Sequence[SupportsIndex]
@@ -37,7 +37,7 @@ def conv1d(
     array([1, 3, 5, 7])
     """
     options = read_options(1, stride, padding, dilation, groups, padding_mode, channels_last)
-    return convolve(options, input, weight, bias, out)
+    return run(_calls.convolution, options, input, weight, bias, out)
 
 
 def conv1d_input(
@@ -55,7 +55,7 @@ def conv1d_input(
 ) -> Array:
     """The gradient of `conv1d` with respect to its input, whose full shape is `input_size`."""
     options = read_options(1, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.input_gradient(options, input_size, weight, grad_output), out)
+    return run(_calls.input_gradient, options, input_size, weight, grad_output, out)
 
 
 def conv1d_weight(
@@ -73,7 +73,7 @@ def conv1d_weight(
 ) -> Array:
     """The gradient of `conv1d` with respect to its weight, whose full shape is `weight_size`."""
     options = read_options(1, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.weight_gradient(options, input, weight_size, grad_output), out)
+    return run(_calls.weight_gradient, options, input, weight_size, grad_output, out)
 
 
 def conv1d_backward(
@@ -113,7 +113,7 @@ def conv_transpose1d(
     `padding` crops the result ("same" leaves `size * stride`), and `output_padding` extends its end.
     """
     options = read_options(1, stride, padding, dilation, groups, "zeros", channels_last, output_padding)
-    return run(_calls.transposed(options, input, weight, bias), out)
+    return run(_calls.transposed, options, input, weight, bias, out)
 
 
 def conv_transpose1d_backward(
@@ -170,7 +170,7 @@ def conv2d(
     array([[6, 8]])
     """
     options = read_options(2, stride, padding, dilation, groups, padding_mode, channels_last)
-    return convolve(options, input, weight, bias, out)
+    return run(_calls.convolution, options, input, weight, bias, out)
 
 
 def conv2d_input(
@@ -188,7 +188,7 @@ def conv2d_input(
 ) -> Array:
     """The gradient of `conv2d` with respect to its input, whose full shape is `input_size`."""
     options = read_options(2, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.input_gradient(options, input_size, weight, grad_output), out)
+    return run(_calls.input_gradient, options, input_size, weight, grad_output, out)
 
 
 def conv2d_weight(
@@ -206,7 +206,7 @@ def conv2d_weight(
 ) -> Array:
     """The gradient of `conv2d` with respect to its weight, whose full shape is `weight_size`."""
     options = read_options(2, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.weight_gradient(options, input, weight_size, grad_output), out)
+    return run(_calls.weight_gradient, options, input, weight_size, grad_output, out)
 
 
 def conv2d_backward(
@@ -246,7 +246,7 @@ def conv_transpose2d(
     `padding` crops the result ("same" leaves `size * stride`), and `output_padding` extends its end.
     """
     options = read_options(2, stride, padding, dilation, groups, "zeros", channels_last, output_padding)
-    return run(_calls.transposed(options, input, weight, bias), out)
+    return run(_calls.transposed, options, input, weight, bias, out)
 
 
 def conv_transpose2d_backward(
@@ -290,7 +290,7 @@ def conv3d(
     (2, 5, 4, 4, 4)
     """
     options = read_options(3, stride, padding, dilation, groups, padding_mode, channels_last)
-    return convolve(options, input, weight, bias, out)
+    return run(_calls.convolution, options, input, weight, bias, out)
 
 
 def conv3d_input(
@@ -308,7 +308,7 @@ def conv3d_input(
 ) -> Array:
     """The gradient of `conv3d` with respect to its input, whose full shape is `input_size`."""
     options = read_options(3, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.input_gradient(options, input_size, weight, grad_output), out)
+    return run(_calls.input_gradient, options, input_size, weight, grad_output, out)
 
 
 def conv3d_weight(
@@ -326,7 +326,7 @@ def conv3d_weight(
 ) -> Array:
     """The gradient of `conv3d` with respect to its weight, whose full shape is `weight_size`."""
     options = read_options(3, stride, padding, dilation, groups, padding_mode, channels_last)
-    return run(_calls.weight_gradient(options, input, weight_size, grad_output), out)
+    return run(_calls.weight_gradient, options, input, weight_size, grad_output, out)
 
 
 def conv3d_backward(
@@ -366,7 +366,7 @@ def conv_transpose3d(
     `padding` crops the result ("same" leaves `size * stride`), and `output_padding` extends its end.
     """
     options = read_options(3, stride, padding, dilation, groups, "zeros", channels_last, output_padding)
-    return run(_calls.transposed(options, input, weight, bias), out)
+    return run(_calls.transposed, options, input, weight, bias, out)
 
 
 def conv_transpose3d_backward(

@@ -7,6 +7,7 @@ import numpy as np
 from . import _borders, _complex, _operations
 from ._axis import Axis
 from ._calls import Gradients, Kind, Pass
+from ._geometry import Layer
 from ._operations import Axes
 from ._results import allocate, can_fill, check_out
 from ._views import bias_gradient_view, views
@@ -48,46 +49,36 @@ def _correlate(work: Pass, axes: Axes, image: np.ndarray, weights: np.ndarray, r
         _operations.correlate(axes, image, weights, bias, result, work.numbers.may_pair)
 
 
-def _weight_gradient(work: Pass, axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray) -> None:
-    if weights.dtype.kind == "c":
-        _complex.weight_gradient(axes, image, result, weights, work.conjugate)
-    else:
-        _operations.weight_gradient(axes, image, result, weights, work.numbers.may_pair)
+def _operands(work: Pass, layer: Layer, result: np.ndarray) -> tuple[Axes, np.ndarray, np.ndarray, np.ndarray]:
+    """A pass's arrays as the image, the weights and the result of one of the two operations."""
+    view, first, second = views(layer), _native(work.first, result.dtype), _native(work.second, result.dtype)
+    if work.kind is Kind.FORWARD:
+        return view.axes, view.input.of(first), view.weights.of(second), view.output.of(result)
+    if work.kind is Kind.INPUT:
+        return view.adjoint_axes, view.output.of(first), view.adjoint_weights.of(second), view.input.of(result)
+    return view.axes, view.input.of(first), view.weights.of(result), view.output.of(second)
 
 
 def _forward(work: Pass, result: np.ndarray) -> None:
-    view, image = views(work.layer), _native(work.first, result.dtype)
-    _correlate(
-        work,
-        view.axes,
-        view.input.of(image),
-        view.weights.of(_native(work.second, result.dtype)),
-        view.output.of(result),
-    )
+    _correlate(work, *_operands(work, work.layer, result))
 
 
 def _input(work: Pass, result: np.ndarray) -> None:
-    layer, padded = work.layer, result
-    if layer.mode != "constant":
-        layer = _borders.on_padded_input(layer)
-        padded = allocate(layer.input_shape, result.dtype)
-    view, gradient, weights = views(layer), _native(work.first, result.dtype), _native(work.second, result.dtype)
-    _correlate(
-        work, view.adjoint_axes, view.output.of(gradient), view.adjoint_weights.of(weights), view.input.of(padded)
-    )
-    if padded is not result:
-        result[...] = _borders.fold(work.layer, padded)
+    if work.layer.mode == "constant":
+        _correlate(work, *_operands(work, work.layer, result))
+        return
+    layer = _borders.on_padded_input(work.layer)
+    padded = allocate(layer.input_shape, result.dtype)
+    _correlate(work, *_operands(work, layer, padded))
+    result[...] = _borders.fold(work.layer, padded)
 
 
 def _weight(work: Pass, result: np.ndarray) -> None:
-    view, image = views(work.layer), _native(work.first, result.dtype)
-    _weight_gradient(
-        work,
-        view.axes,
-        view.input.of(image),
-        view.output.of(_native(work.second, result.dtype)),
-        view.weights.of(result),
-    )
+    axes, image, weights, gradient = _operands(work, work.layer, result)
+    if result.dtype.kind == "c":
+        _complex.weight_gradient(axes, image, gradient, weights, work.conjugate)
+    else:
+        _operations.weight_gradient(axes, image, gradient, weights, work.numbers.may_pair)
 
 
 def _bias(work: Pass, result: np.ndarray) -> None:
@@ -124,17 +115,20 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
 
 
 def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
-    """The program that a forward pass comes down to, if it takes the arrays as they are."""
-    layer, operands = work.layer, [work.first, work.second, *([] if work.bias is None else [work.bias])]
-    if result.dtype.kind != "f" or not all(_is_native(array, work.numbers.computed) for array in operands):
+    """The program that a pass comes down to, if one run of it, on the arrays as they are, does it all."""
+    arrays = [work.first, work.second, *([] if work.bias is None else [work.bias])]
+    if result.dtype.kind != "f" or not all(_is_native(array, work.numbers.computed) for array in arrays):
         return None
-    if work.bias is not None and (len(work.bias) != layer.groups * layer.filters):
+    if work.kind is Kind.INPUT and work.layer.mode != "constant":
         return None
-    view = views(layer)
-    route = _operations.find_route(
-        False, view.axes, view.input.of(work.first), view.weights.of(work.second), view.output.of(result), may_pair=True
+    axes, image, weights, written = _operands(work, work.layer, result)
+    if work.bias is not None and len(work.bias) != written.shape[1] * written.shape[2]:
+        return None
+    program, taps, writes_all, _ = _operations.find_route(
+        work.kind is Kind.WEIGHT, axes, image, weights, written, may_pair=True
     )
-    return route.program if route.taps is None else None
+    one_round = program is not None and (work.kind is not Kind.WEIGHT or program.boxes <= program.choice.round_boxes)
+    return program if one_round and writes_all and taps is None else None
 
 
 def run_all(passes: list[Pass | None]) -> Gradients:

@@ -1,54 +1,70 @@
-"""Sends a repeated forward call straight to its kernels. On a tiny array, checking costs more than computing."""
+"""Sends a repeated call straight to its kernels. On a small array, checking costs more than computing."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _calls, _passes
+from . import _passes
+from ._calls import Kind, Pass
 from ._options import MOST_REMEMBERED, Options
 from ._results import allocate
 from ._threads import threads_for_call
 
-# A program, if one is all it takes; the result's shape; and where the flattened weight has its first filter's taps.
-_known: dict[tuple[Any, ...], tuple[Any, tuple[int, ...], slice]] = {}
-_UNKNOWN = None, (), slice(0)
+
+class _Known(NamedTuple):
+    program: Any  # None if the call takes more than one program
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    kind: Kind
+    taps: slice  # where the flattened weight has one filter's
 
 
-def convolve(options: Options, input: Any, weight: Any, bias: Any, out: np.ndarray | None) -> np.ndarray:
-    if (
-        out is not None
-        or not type(input) is type(weight) is np.ndarray
-        or not (bias is None or type(bias) is np.ndarray)
-    ):
-        return _passes.run(_calls.convolution(options, input, weight, bias), out)
-    # All that the checks and the planner look at; the flags say whether an array is contiguous and aligned.
-    key = (
-        options,
-        threads_for_call(),
-        input.shape,
-        input.dtype,
-        input.flags.num,
-        weight.shape,
-        weight.dtype,
-        weight.flags.num,
-        bias is None or (bias.shape, bias.dtype, bias.flags.num),
-    )
-    program, shape, taps = _known.get(key, _UNKNOWN)
-    # A zero tap may be a mask, and a non-finite result may need repair: both are for the long way round.
-    if program and not (program.paired and 0 in weight.flat[taps].tolist()):
-        result = allocate(shape, input.dtype)
-        if not program.run(input, weight, result, bias):
-            return result
-        del result
-    work = _calls.convolution(options, input, weight, bias)
-    result = _passes.run(work)
-    if not shape:
+_known: dict[tuple[Any, ...], _Known] = {}
+
+
+def _traits(argument: Any) -> Any:
+    """All that the checks and the planner look at, or False if the argument is of no simple kind."""
+    if type(argument) is np.ndarray:
+        return argument.shape, argument.dtype, argument.flags.num  # the flags: contiguous? aligned?
+    if type(argument) is tuple:
+        return {*map(type, argument)} == {int} and argument
+    return argument is None
+
+
+def run(
+    check: Callable[..., Pass], options: Options, first: Any, second: Any, third: Any, out: np.ndarray | None
+) -> np.ndarray:
+    """Run the pass `check(options, first, second, third)`."""
+    key = (check, options, threads_for_call(), _traits(first), _traits(second), _traits(third))
+    known = _known.get(key)
+    if known and known.program and out is None and (result := _rerun(known, first, second, third)) is not None:
+        return result
+    work = check(options, first, second, third)
+    result = _passes.run(work, out)
+    if not known and out is None and all(key[3:]):
         if len(_known) >= MOST_REMEMBERED:
             _known.clear()
-        taps = (
-            slice(None, None, weight.size // work.layer.taps or 1)
-            if work.layer.channels_last
-            else slice(work.layer.taps)
+        layer = work.layer
+        as_given = type(third) is not tuple and all(
+            any(array is argument for argument in (first, second, third)) for array in (work.first, work.second)
         )
-        _known[key] = _passes.sole_program(work, result), work.shape, taps
+        taps = (
+            slice(None, None, layer.channels * layer.groups * layer.filters or 1)
+            if layer.channels_last
+            else slice(layer.taps)
+        )
+        _known[key] = _Known(as_given and _passes.sole_program(work, result), work.shape, result.dtype, work.kind, taps)
     return result
+
+
+def _rerun(known: _Known, first: Any, second: Any, third: Any) -> np.ndarray | None:
+    """A zero tap may be a mask, and a non-finite result may need repair: both are for the long way round."""
+    program, shape, dtype, kind, taps = known
+    result = allocate(shape, dtype)
+    if kind is Kind.WEIGHT:
+        return None if program.run(first, result, third, None, 0, program.boxes) else result
+    if program.paired and 0 in second.flat[taps].tolist():
+        return None
+    image, bias = (third, None) if type(first) is tuple else (first, third)
+    return None if program.run(image, second, result, bias) else result

@@ -29,7 +29,7 @@ def _append(runs: Integers, count: int, source: int, offset: int, length: int) -
 def _clip(span: Span, start: int, runs: Integers) -> int:
     """List a box's runs along one axis: cut to the array, and with a run of one for each cell of a border."""
     count, step = 0, span.step
-    for run in range(span.count):
+    for run in range(span.run_count):
         position, offset, length = start + span.runs[3 * run], span.runs[3 * run + 1], span.runs[3 * run + 2]
         first = 0 if position >= 0 else min(length, (step - 1 - position) // step)
         stop = (

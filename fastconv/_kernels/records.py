@@ -14,7 +14,7 @@ class Span(NamedTuple):
     advance: int  # cells from one box's origin to the next
     last: int  # no box starts beyond this
     runs: Integers  # (position from the origin, offset in scratch, length) triples
-    count: int
+    run_count: int
     step: int  # between the cells of a run; only a planar window's last axis has runs of several
     low: int  # the positions touched lie in range(low, high)
     high: int
@@ -37,13 +37,13 @@ class Window(NamedTuple):
 
 
 class Step(NamedTuple):
-    """`target = sum(factor * source)` over `count` runs of `length`: one row of a transform."""
+    """`target = sum(factor * source)` over `run_count` runs of `length`: one row of a transform."""
 
     terms: int  # one to four
     sources: Integers
     quarters: Integers  # four times each factor
     target: int
-    count: int
+    run_count: int
     length: int
     source_pitch: int
     target_pitch: int
@@ -55,7 +55,7 @@ class Lines(NamedTuple):
     """Cache lines to prefetch."""
 
     offsets: Integers  # in bytes
-    count: int
+    total: int
     rate: int  # per tile
 
 

@@ -16,7 +16,7 @@ IMAGE, RESULT = 0, STREAM_WORDS
 def aim(stream: Integers, origin: Floats, lines: Lines) -> None:
     start = address_of(lines.offsets)
     stream[ORIGIN], stream[CURSOR] = address_of(origin), start
-    stream[END], stream[STEP] = start + WORD_BYTES * lines.count, WORD_BYTES * lines.rate
+    stream[END], stream[STEP] = start + WORD_BYTES * lines.total, WORD_BYTES * lines.rate
 
 
 @inlined

@@ -22,7 +22,7 @@ def build_transform(width: int) -> Callable[..., None]:
                 broadcast(scalar(scratch, 0.25 * quarters[2]), width),
                 broadcast(scalar(scratch, 0.25 * quarters[3]), width),
             )
-            for run in range(step.count):
+            for run in range(step.run_count):
                 at, to = run * step.source_pitch, run * step.target_pitch
                 end = at + step.length
                 while at < end:

@@ -62,13 +62,13 @@ def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     boxes = _boxes(problem, strategy)
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
-        rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, range(3))
+        rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, np.arange(3))
         return Blocking(
             tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping == 2, keeping == 1
         )
     groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)
     channels = np.minimum(_even_cuts(problem.channels, CHANNEL_UNIT, 512, 2), problem.channels)
     rows, groups, channels, filters, parts = np.ix_(
-        np.arange(len(boxes)), groups, channels, filters, [1, 2, 4, 8, 16, MOST_PARTS]
+        np.arange(len(boxes)), groups, channels, filters, 2 ** np.arange(MOST_PARTS.bit_length())
     )
     return Blocking(tuple(boxes.T[:, rows]), groups, channels, filters, parts, parts > 1, False)

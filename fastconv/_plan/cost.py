@@ -220,7 +220,7 @@ class Model:
     def work(self, threads: int) -> Work:
         """The work of the thread that finishes last."""
         jobs, work = self._weight_gradient(threads) if self.problem.gradient else self._correlate(threads)
-        share = (ceil(jobs, threads) + 0.15 * (threads > 1)) / jobs  # threads start late, and run unevenly
+        share = (ceil(jobs, threads) + 0.35 * (threads > 1)) / jobs  # threads start late, and run unevenly
         return {kind: count * share for kind, count in work.items()}
 
     def time(self, threads: int) -> Any:

@@ -177,6 +177,15 @@ class Layouts:
             pixels = pixels.reshape(-1, strategy.tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
         return pixels, pitches, math.prod(shape) * strategy.panel_width
 
+    def needed_pixels(self) -> list[list[np.ndarray]]:
+        """Per axis and slot, the tiles of a box that it serves. At an odd end, a tile's second output is never used."""
+        found = []
+        for axis, form, extent in zip(self.problem.axes, self.forms, self.box, strict=True):
+            origins = form.origin(np.arange(extent)) * form.output_step
+            firsts = [min(form.positions[output] for output, _ in feeds) for feeds in steps.transposed(form.outputs)]
+            found.append([origins + first < axis.outputs for first in firsts])
+        return found
+
     def _paired_first(self, sizes: list[int], unit: int) -> list[int]:
         """The pitches of a tensor whose paired axes lie outermost, as `mix_planes` wants them."""
         order = sorted(range(len(sizes)), key=lambda axis: not self.forms[axis].paired)

@@ -18,7 +18,6 @@ from .scratch import Scratch
 from .steps import Transform
 from .strategy import Lanes, Strategy, square_side
 
-FASTEST_PREFETCH = 48  # lines per tile; beyond this there is too little arithmetic to hide them behind
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
 
 
@@ -186,5 +185,4 @@ def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: in
     inner = np.append(firsts[: 0 if len(firsts) == 1 else None], inner.max())
     starts = np.sort(outer_sum([*outer, inner]))
     lines = np.append(starts[np.diff(starts // LINE_BYTES, prepend=starts[0] // LINE_BYTES - 1) != 0], starts[-1])
-    rate = -(-len(lines) // tiles)
-    return port._replace(lines=Lines(lines, len(lines), rate)) if rate <= FASTEST_PREFETCH else port
+    return port._replace(lines=Lines(lines, len(lines), -(-len(lines) // tiles)))

@@ -37,6 +37,15 @@ def width(matrix: Sequence[Mix]) -> int:
     return 1 + max(column for mix in matrix for column, _ in mix)
 
 
+def _kronecker(outer: list[Mix], inner: list[Mix]) -> list[Mix]:
+    pitch = width(inner)
+    return [
+        tuple((i * pitch + j, left * right) for i, left in first for j, right in second)
+        for first in outer
+        for second in inner
+    ]
+
+
 def _step(mix: Mix, source: int, target: int, offset: int, count: int, length: int, pitches: tuple[int, int]) -> Step:
     """`mix` holds offsets from the buffer `source`, and `offset` is from the buffer `target`."""
     if pitches == (length, length):
@@ -55,6 +64,8 @@ def mix_planes(
 
     In the block, runs lie `block_pitch` apart; everywhere else they are contiguous.
     """
+    if len(matrices) > 1 and math.prod(max(map(len, matrix)) for matrix in matrices[-2:]) <= MOST_TERMS:
+        matrices = [*matrices[:-2], _kronecker(*matrices[-2:])]  # one stage saves a round trip through the cache
     sizes = [width(matrix) for matrix in matrices]
     source = staging = scratch.take(math.prod(sizes) * count * length) if inward else BLOCK
     steps = []

@@ -1,5 +1,6 @@
 """Assembles a plan: the three ports, the tile's offset tables, and the map of the workspace."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -49,6 +50,13 @@ def _taps(
         yield tables[pattern], *start.tolist()
 
 
+def _served(layouts: Layouts, pixels: np.ndarray) -> Iterator[np.ndarray]:
+    """Per slot, the pixels whose outputs it feeds."""
+    for masks in itertools.product(*layouts.needed_pixels()):
+        whole = layouts.strategy.lanes is Lanes.PIXELS or all(mask.all() for mask in masks)
+        yield pixels if whole else pixels[functools.reduce(np.logical_and.outer, masks).ravel()]
+
+
 def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
     """Per slot, the (offset, action) of each output that it feeds. The first to reach an output has a plus sign."""
     started = set()
@@ -85,14 +93,16 @@ def _products(
         )
         return Product(*tables, left_at, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
 
+    served = _served(layouts, pixels)
     if layouts.problem.gradient:
-        slots = zip(taps, outer_sum(result.places), strict=True)
+        slots = zip(taps, served, outer_sum(result.places), strict=True)
         return [
-            product(rows, pixels, band_at, sums_at, np.array([(panel_at, ADD)]))
-            for (rows, band_at, panel_at), sums_at in slots
+            product(rows, terms, band_at, sums_at, np.array([(panel_at, ADD)]))
+            for (rows, band_at, panel_at), terms, sums_at in slots
         ]
     return [
-        product(pixels, *terms, targets) for terms, targets in zip(taps, _targets(layouts.forms, result), strict=True)
+        product(rows, *terms, targets)
+        for rows, terms, targets in zip(served, taps, _targets(layouts.forms, result), strict=True)
     ]
 
 
@@ -138,9 +148,13 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
     groups = min(strategy.group_lanes, problem.groups)
-    tiles = panels * sum(
-        math.ceil(product.row_count / tile.rows) * max(1, math.ceil(product.term_count / product.depth))
-        for product in products
+    tiles = (
+        panels
+        * sum(
+            math.ceil(product.row_count / tile.rows) * max(1, math.ceil(product.term_count / product.depth))
+            for product in products
+        )
+        or 1
     )
     band_tiles = tiles if problem.gradient else tiles * filter_blocks
     image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)

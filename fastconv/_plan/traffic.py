@@ -105,13 +105,14 @@ class Traffic:
     def _lines(self, block: Block, cells: Any) -> Any:
         return cells * (block.width * self.problem.itemsize / cpu.LINE_BYTES)
 
-    def _planes(self, outside: list[int], inside: list[int], inward: bool) -> tuple[int, int]:
+    def _planes(self, outside: list[int], inside: list[int], inward: bool, fused: bool = False) -> tuple[int, int]:
         """The planes that a transform of sums or weights writes, and its steps."""
         sizes, ends = (list(outside), inside) if inward else (list(inside), outside)
         planes = steps = 0
         for index in np.flatnonzero(self.strategy.paired):
             sizes[index] = ends[index]
-            planes, steps = planes + math.prod(sizes), steps + math.prod(sizes[: index + 1])
+            if not fused or sum(self.strategy.paired[index:]) != 2:  # else it shares the last axis's stage
+                planes, steps = planes + math.prod(sizes), steps + math.prod(sizes[: index + 1])
         return planes, steps
 
     def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
@@ -166,7 +167,9 @@ class Traffic:
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
         outputs, planar = [len(form.outputs) for form in self.forms], strategy.lanes is Lanes.PIXELS
-        planes, steps = self._planes(outputs, [form.slots for form in self.forms], True) if problem.gradient else (0, 0)
+        planes, steps = (
+            self._planes(outputs, [form.slots for form in self.forms], True, fused=True) if problem.gradient else (0, 0)
+        )
         cells = [count * extent for count, extent in zip(outputs, self.box, strict=True)]
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
         sizes, lanes = [axis.outputs for axis in problem.axes], self._lanes(problem.filters, strategy.filter_lanes)
