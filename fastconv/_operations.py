@@ -214,8 +214,8 @@ def _correlate_in_pieces(
 
 def _repair(axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray) -> None:
     """Paired axes turn an infinity into NaN. Sum the non-finite results again directly, and only those."""
-    for *operands, slab in _slabs(axes, image, weights, bias, result):
+    for slab_axes, slab_image, slab_weights, slab_bias, slab in _slabs(axes, image, weights, bias, result):
         if (damaged := ~np.isfinite(slab)).any():
             direct = np.empty_like(slab)
-            correlate(*operands, direct, may_pair=False)
+            correlate(slab_axes, slab_image, slab_weights, slab_bias, direct, may_pair=False)
             np.copyto(slab, direct, where=damaged)

@@ -46,9 +46,9 @@ def run(
         if len(_known) >= MOST_REMEMBERED:
             _known.clear()
         layer = work.layer
-        as_given = type(third) is not tuple and all(
-            any(array is argument for argument in (first, second, third)) for array in (work.first, work.second)
-        )
+        arrays = [id(argument) for argument in (first, second, third) if type(argument) is np.ndarray]
+        # An array that holds a shape, or a tuple that holds data, would not be told apart by its traits.
+        as_given = {id(work.first), id(work.second)} <= set(arrays) and len(arrays) == 2 + (work.bias is not None)
         taps = (
             slice(None, None, layer.channels * layer.groups * layer.filters or 1)
             if layer.channels_last

@@ -27,7 +27,7 @@ def interleave_zeros(array: np.ndarray, steps: Sequence[int]) -> np.ndarray:
     """Put `step - 1` zeros after each element, along each of the last axes."""
     leading, size = array.shape[: -len(steps)], array.shape[-len(steps) :]
     spread = np.zeros((*leading, *np.multiply(size, steps)), array.dtype)
-    spread[..., *(slice(None, None, step) for step in steps)] = array
+    spread[_every(steps, np.zeros_like(steps), size)] = array
     return spread
 
 
@@ -46,8 +46,11 @@ def flip(weight: np.ndarray) -> np.ndarray:
     return np.flip(weight, tuple(range(SPACE, weight.ndim))).swapaxes(1, 2)
 
 
-def _every(steps: Sequence[int], starts: np.ndarray, counts: Sequence[int]) -> list[slice]:
-    return [slice(start, start + count * step, step) for step, start, count in zip(steps, starts, counts, strict=True)]
+def _every(steps: Sequence[int], starts: np.ndarray, counts: Sequence[int]) -> Any:
+    """An index into the last axes."""
+    return ..., *[
+        slice(start, start + count * step, step) for step, start, count in zip(steps, starts, counts, strict=True)
+    ]
 
 
 def correlate(
@@ -59,11 +62,11 @@ def correlate(
     if math.prod(size) < math.prod(kernel):
         rows = weight.reshape(groups, filters, channels * math.prod(kernel))
         for output in np.ndindex(*size):
-            window = image[..., *_every(dilation, np.multiply(output, stride), kernel)]
+            window = image[_every(dilation, np.multiply(output, stride), kernel)]
             result[..., *output] = (rows @ window.reshape(batch, groups, rows.shape[-1], 1))[..., 0]
     else:
         for tap in np.ndindex(kernel):
-            seen = image[..., *_every(stride, np.multiply(tap, dilation), size)]
+            seen = image[_every(stride, np.multiply(tap, dilation), size)]
             result += (weight[..., *tap].copy() @ seen.reshape(batch, groups, channels, math.prod(size))).reshape(
                 result.shape
             )

@@ -64,6 +64,12 @@ def test_any_array_gives_the_bits_of_a_contiguous_one(kind, case, rng, tmp_path)
         np.testing.assert_array_equal(np.asarray(array), original)
 
 
+def test_a_shape_may_be_an_array_or_a_list():
+    for size in [(7,), (8,)] * 2:
+        for given in (np.array(size), list(size), size):
+            assert fastconv.conv1d_input(given, np.ones(3), np.ones(3), stride=2).shape == size
+
+
 def test_weights_updated_in_place_are_seen(rng):
     for case in (CASE, layer((1, 1, 5), (1, 1, 2))):
         x, w, _ = case.operands(small_integers(rng))

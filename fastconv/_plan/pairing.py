@@ -9,7 +9,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._axis import Axis
 
@@ -33,7 +33,7 @@ class Form(NamedTuple):
     output_step: int
     tiles: int
 
-    def origin(self, tile: int) -> int:
+    def origin(self, tile: Any) -> Any:
         """The plain tile at which a tile starts. Works on arrays too."""
         return tile + tile // self.spacing * self.spacing if self.paired else tile
 

@@ -47,7 +47,7 @@ def _taps(
             # A band with a block per channel is used up block by block; otherwise the panel is read in order.
             table = channels[:, None] + products if strategy.channel_lanes == 1 else products[:, None] + channels
             tables[pattern] = table.reshape(-1, 2)
-        yield tables[pattern], *start.tolist()
+        yield tables[pattern], int(start[0]), int(start[1])
 
 
 def _served(layouts: Layouts, pixels: np.ndarray) -> Iterator[np.ndarray]:

@@ -147,7 +147,8 @@ class Traffic:
             (axis for axis in zip(block.strides.axes, block.sizes, block.cells, strict=True) if axis[1] > 1),
             key=lambda axis: axis[0],
         )
-        run, extends, cell_stride = 1, True, axes[0][0] if axes else 1
+        run: Any = 1
+        extends, cell_stride = True, axes[0][0] if axes else 1
         for _, size, count in axes:
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
         staged = self._lines(block, cells + block.mixed)

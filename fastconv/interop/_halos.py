@@ -46,9 +46,8 @@ def _links(chunks: Chunks, spans: list[Window], mode: str) -> Iterator[Link]:
     bounds = np.cumsum([0, *chunks])
     size = int(bounds[-1])
     for number, (start, stop, _) in enumerate(spans):
-        for chunk in range(
-            max(0, bounds.searchsorted(start, "right") - 1), min(len(chunks), bounds.searchsorted(stop))
-        ):
+        first, beyond = int(bounds.searchsorted(start, "right")) - 1, int(bounds.searchsorted(stop))
+        for chunk in range(max(0, first), min(len(chunks), beyond)):
             low, high, origin = max(start, int(bounds[chunk])), min(stop, int(bounds[chunk + 1])), int(bounds[chunk])
             yield Link(chunk, number, slice(low - origin, high - origin), slice(low - start, high - start))
         outside = np.concatenate([np.arange(start, min(stop, 0)), np.arange(max(start, size), stop)])
