@@ -15,7 +15,10 @@ python=$work/venv/bin/python
 "$python" -m fastconv
 "$python" -m pip uninstall --quiet --yes fastconv
 
-"$python" -m pip install --quiet "$(echo dist/*.whl)[scipy,autograd,dask]"
+"$python" -m pip install --quiet "$(echo dist/*.whl)[scipy,autograd,dask,examples]"
 "$python" -m fastconv
-"$python" -m doctest "$root/README.md" "$root"/docs/*.md
+"$python" -m doctest "$root"/docs/*.md
+cp "$root"/examples/{train_digits,deblur}.py .
+"$python" train_digits.py
+"$python" deblur.py
 "$python" -c "import importlib.resources as r; assert r.files('fastconv').joinpath('py.typed').is_file()"

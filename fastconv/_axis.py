@@ -95,3 +95,6 @@ class Axis(NamedTuple):
     @property
     def is_identity(self) -> bool:
         return self.taps == self.stride == 1 and self.before == 0 and self.inputs == self.outputs
+
+
+Axes = tuple[Axis, ...]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import _operations
-from ._operations import Axes
+from ._axis import Axes
 
 
 def _parts(array: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ that keep the promises when that will not do: longer sums, masked kernels and no
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ._axis import Axis
+from ._axis import Axes, Axis
+from ._cutting import fits_one_program, pieces, slabs
 from ._forking import preparing
 from ._plan.problem import Problem, Strides
 from ._threads import threads_for_call
@@ -24,11 +24,6 @@ from ._threads import threads_for_call
 if TYPE_CHECKING:
     from ._program import Program
 
-MOST_TAPS = 2**11  # bounds the size of a plan
-LONGEST_SUM = 2**14  # bounds the rounding of one float, and the size of a band
-SLAB_ELEMENTS = 2**18
-
-Axes = tuple[Axis, ...]
 Shape = tuple[int, ...]
 _ALL = slice(None)
 
@@ -66,7 +61,7 @@ def _route(
     if min(batch, channels, groups, filters, taps, *(min(axis.inputs, axis.outputs) for axis in cropped)) <= 0:
         return Route(None, None, writes_all=False, empty=True)
     kept = None if taps == math.prod(weight_shape[3:]) else (_ALL, _ALL, _ALL, *live)
-    if taps > MOST_TAPS or (not gradient and channels * math.prod(axis.longest_sum for axis in cropped) > LONGEST_SUM):
+    if not fits_one_program(0 if gradient else channels, cropped):  # a gradient does not sum over channels
         return Route(None, kept, writes_all=True, empty=False)
     shapes = (
         (batch, groups, channels, *(axis.inputs for axis in cropped)),
@@ -116,7 +111,7 @@ def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: 
     if empty:
         return
     if program is None:
-        for part_axes, part_image, part_weights in _pieces(axes, image, weights):
+        for part_axes, part_image, part_weights in pieces(axes, image, weights):
             weight_gradient(part_axes, part_image, result, part_weights, may_pair)
     elif _sum_rounds(program, image, weights if taps is None else weights[taps], result):
         direct = np.empty_like(weights)
@@ -150,63 +145,13 @@ def _is_masked(weights: np.ndarray) -> bool:
     return not live.all() and not weights.any(axis=(0, 1, 2)).all()
 
 
-def _cut(shape: Shape, most: int, units: Shape | None = None) -> Iterator[tuple[slice, ...]]:
-    """Tile `shape` with slices of at most `most` elements: leading axes first, and in whole `units` if they fit."""
-    extents: list[int] = []
-    for size, unit in reversed(list(zip(shape, units or [1] * len(shape), strict=True))):
-        extent = -(-size // -(-size // max(1, min(size, most))))
-        extents.insert(0, extent - extent % unit if unit <= extent < size else extent)
-        most //= size
-    cuts = (
-        [slice(start, min(size, start + extent)) for start in range(0, size, extent)]
-        for size, extent in zip(shape, extents, strict=True)
-    )
-    return itertools.product(*cuts)
-
-
-def _trimmed(axes: Iterable[Axis], image: np.ndarray) -> tuple[Axes, np.ndarray]:
-    """Without the inputs that are never read, parts of one correlation look alike, and share a plan."""
-    starts, rest = zip(*(axis.inputs_skipped() for axis in axes), strict=True)
-    trimmed = tuple(axis._replace(inputs=max(0, axis.inputs_read())) for axis in rest)
-    return trimmed, image[
-        :, :, :, *(slice(start, start + axis.inputs) for start, axis in zip(starts, trimmed, strict=True))
-    ]
-
-
-def _pieces(axes: Axes, image: np.ndarray, weights: np.ndarray) -> Iterator[tuple[Axes, np.ndarray, np.ndarray]]:
-    """Cut the weights, by channels and taps, into pieces that one program can take."""
-    for taps in _cut(weights.shape[3:], min(MOST_TAPS, LONGEST_SUM)):
-        piece_axes, piece_image = _trimmed(map(Axis.with_taps, axes, taps), image)
-        for (channels,) in _cut(weights.shape[:1], LONGEST_SUM // math.prod(axis.longest_sum for axis in piece_axes)):
-            yield piece_axes, piece_image[:, :, channels], weights[channels, :, :, *taps]
-
-
-def _slabs(
-    axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray
-) -> Iterator[tuple[Axes, np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]]:
-    """Cut a correlation into small ones. A sample is cut alike whatever the batch."""
-    phases = (1, *(axis.stride if axis.transposed else 1 for axis in axes), 1, 1)  # so that slabs share plans
-    for samples, *space, groups, filters in _cut(
-        (len(result), *result.shape[3:], *result.shape[1:3]), SLAB_ELEMENTS, phases
-    ):
-        slab_axes, slab_image = _trimmed(map(Axis.with_outputs, axes, space), image[samples, groups])
-        slab_bias = None if bias is None else bias.reshape(result.shape[1:3])[groups, filters].copy()
-        yield (
-            slab_axes,
-            slab_image,
-            weights[:, groups, filters],
-            slab_bias,
-            result[samples, groups, filters, *space],
-        )
-
-
 def _correlate_in_pieces(
     axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray, may_pair: bool
 ) -> None:
-    for slab_axes, slab_image, slab_weights, slab_bias, slab in _slabs(axes, image, weights, bias, result):
+    for slab_axes, slab_image, slab_weights, slab_bias, slab in slabs(axes, image, weights, bias, result):
         total, piece = np.zeros_like(slab, np.float64), np.empty_like(slab)
         with np.errstate(all="ignore"):
-            for operands in _pieces(slab_axes, slab_image, slab_weights):
+            for operands in pieces(slab_axes, slab_image, slab_weights):
                 correlate(*operands, None, piece, may_pair)
                 total += piece
             slab[...] = total if slab_bias is None else total + _along_filters(slab_bias, slab)
@@ -214,7 +159,7 @@ def _correlate_in_pieces(
 
 def _repair(axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray) -> None:
     """Paired axes turn an infinity into NaN. Sum the non-finite results again directly, and only those."""
-    for slab_axes, slab_image, slab_weights, slab_bias, slab in _slabs(axes, image, weights, bias, result):
+    for slab_axes, slab_image, slab_weights, slab_bias, slab in slabs(axes, image, weights, bias, result):
         if (damaged := ~np.isfinite(slab)).any():
             direct = np.empty_like(slab)
             correlate(slab_axes, slab_image, slab_weights, slab_bias, direct, may_pair=False)

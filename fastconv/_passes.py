@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _borders, _complex, _operations
-from ._axis import Axis
+from ._axis import Axes, Axis
 from ._calls import Gradients, Kind, Pass
 from ._geometry import Layer
-from ._operations import Axes
 from ._results import allocate, can_fill, check_out
 from ._views import bias_gradient_view, views
 

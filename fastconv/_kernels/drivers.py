@@ -9,7 +9,8 @@ A panel holds the weights of one tile's width of filters; a block is the panels 
 from collections.abc import Callable
 
 from .._machine.compiler import inlined
-from .._machine.memory import Floats, Integers, call, clear
+from .._machine.memory import Floats, Integers
+from .._machine.primitives import call, clear
 from .._machine.vector import add, load, store
 from .job import (
     HELD_BAND,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from .._machine.compiler import inlined
-from .._machine.memory import Floats, Integers, call, clear, recast
+from .._machine.memory import Floats, Integers
+from .._machine.primitives import call, clear, recast
 from .locate import box_origin
 from .records import Plan, Port, Task
 from .streams import IMAGE, RESULT, aim

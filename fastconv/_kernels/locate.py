@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from .._axis import repeated_cell
 from .._machine.compiler import inlined
-from .._machine.memory import Floats, Integers, clear
+from .._machine.memory import Floats, Integers
+from .._machine.primitives import clear
 from .records import Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter

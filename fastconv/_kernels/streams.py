@@ -5,7 +5,8 @@ arithmetic. A stream is a cursor over a table of the lines that a later move wil
 """
 
 from .._machine.compiler import inlined
-from .._machine.memory import WORD_BYTES, Floats, Integers, address_of, prefetch, word_at
+from .._machine.memory import WORD_BYTES, Floats, Integers
+from .._machine.primitives import address_of, prefetch, word_at
 from .records import Lines
 
 ORIGIN, CURSOR, END, STEP, STREAM_WORDS = range(5)

@@ -1,4 +1,4 @@
-"""Raw memory for kernels: pointers, read-only records, atomics and calls by address.
+"""Raw memory for kernels: pointers, and read-only records.
 
 A record is a `NamedTuple` in Python and a row of 64-bit words to a kernel, which reads its
 fields by name. Handing a kernel a whole plan thus costs one address.
@@ -10,10 +10,10 @@ from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.core.imputils import lower_builtin, lower_getattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 # Annotations for kernel arguments and record fields; `int`, records and `list[record]` serve too.
 Integers = Annotated[Any, "pointer to int64"]
@@ -128,86 +128,3 @@ def _advance(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 for _operator in (operator.add, operator.iadd):
     infer_global(_operator)(_PointerSum)
     lower_builtin(_operator, PointerType, types.int64)(_advance)
-
-
-@intrinsic
-def recast(typer: Any, pointer: Any, like: Any) -> Any:
-    """`pointer`, with the element type of `like`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], arguments[1].type)
-
-    return like(pointer, like), emit
-
-
-@intrinsic
-def call(typer: Any, address: Any, *operands: Any) -> Any:
-    """Call the kernel at `address`. Kernels that meet this way compile apart, and only once."""
-    packed = types.StarArgTuple.from_types([types.unliteral(operand) for operand in operands])
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        values = cgutils.unpack_tuple(builder, arguments[1])
-        prototype = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), values)
-
-    return types.void(types.int64, packed), emit
-
-
-def _atomic(operation: str) -> Any:
-    @intrinsic
-    def update(typer: Any, word: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.atomic_rmw(operation, *arguments, "seq_cst")
-
-        return types.int64(word, types.int64), emit
-
-    return update
-
-
-# Each returns what the word held before.
-atomic_add = _atomic("add")
-atomic_swap = _atomic("xchg")
-
-
-@intrinsic
-def atomic_read(typer: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(arguments[0], "seq_cst", WORD_BYTES)
-
-    return types.int64(word), emit
-
-
-@intrinsic
-def clear(typer: Any, pointer: Any, count: Any) -> Any:
-    """Set `count` elements to zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cgutils.memset(builder, arguments[0], builder.mul(arguments[1], WORD(pointer.dtype.bitwidth // 8)), 0)
-
-    return types.void(pointer, types.int64), emit
-
-
-@intrinsic
-def prefetch(typer: Any, address: Any) -> Any:
-    """Ask for a line to be brought into the level 2 cache. Any address is safe."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        flag = ir.IntType(32)
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), flag(0), flag(2), flag(1)])
-
-    return types.void(types.int64), emit
-
-
-@intrinsic
-def address_of(typer: Any, pointer: Any) -> Any:
-    return types.int64(pointer), lambda context, builder, signature, arguments: builder.ptrtoint(arguments[0], WORD)
-
-
-@intrinsic
-def word_at(typer: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.inttoptr(arguments[0], WORD.as_pointer()))
-
-    return types.int64(types.int64), emit

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .compiler import kernel
-from .memory import Integers, atomic_add, atomic_read, atomic_swap, call
+from .memory import Integers
+from .primitives import atomic_add, atomic_read, atomic_swap, call
 
 # How often an idle worker looks for a round before it sleeps: about a millisecond, which bridges
 # the gap between two layers of a network.
