@@ -3,11 +3,14 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from ._axis import ZEROS, repeated_cell
 from ._geometry import Layer
+
+FOLDED_AT_ONCE = 2**16  # positions along an axis: bounds the index arrays
 
 
 @functools.lru_cache(maxsize=128)
@@ -27,32 +30,36 @@ def _widths(layer: Layer) -> list[tuple[int, int]]:
 
 
 def most_repeats(layer: Layer) -> int:
-    """A bound on how often one input cell appears in the padded input."""
+    """A bound on how many outputs meet one input cell through the same tap."""
     if layer.mode == "constant":
         return 1
     periods = (1 if layer.mode == "edge" else max(1, axis.inputs - 1) for axis in layer.axes)
-    return math.prod(
-        1 + sum(-(-side // period) for side in pair) for period, pair in zip(periods, layer.padding, strict=True)
-    )
+    copies = (1 + sum(-(-side // period) for side in pair) for period, pair in zip(periods, layer.padding, strict=True))
+    return math.prod(min(count, axis.outputs) for count, axis in zip(copies, layer.axes, strict=True))
 
 
 def _along(axis: int, index: np.ndarray | slice) -> tuple[np.ndarray | slice, ...]:
     return (*[slice(None)] * axis, index)
 
 
+def _border_positions(size: int, before: int, after: int) -> Iterator[np.ndarray]:
+    for start, stop in ((-before, 0), (size, size + after)):
+        for first in range(start, stop, FOLDED_AT_ONCE):
+            yield np.arange(first, min(stop, first + FOLDED_AT_ONCE))
+
+
 def fold(layer: Layer, padded: np.ndarray) -> np.ndarray:
     """Add each border cell to the cell that it repeats, in place, and return a view of the inside."""
+    wide = np.result_type(padded, np.float64)
     for axis, (geometry, (before, after)) in enumerate(
         zip(layer.axes, layer.padding, strict=True), layer.first_spatial_axis
     ):
-        size = geometry.inputs
-        outside = np.concatenate([np.arange(-before, 0), np.arange(size, size + after)])
-        border, repeated = outside + before, repeated_cell(outside, size, geometry.border) + before
-        order = np.argsort(repeated, kind="stable")
-        targets, starts = np.unique(repeated[order], return_index=True)
-        with np.errstate(all="ignore"):
-            padded[_along(axis, targets)] += np.add.reduceat(
-                padded[_along(axis, border[order])], starts, axis, np.result_type(padded, np.float64)
-            )
-        padded = padded[_along(axis, slice(before, before + size))]
+        for outside in _border_positions(geometry.inputs, before, after):
+            repeated = repeated_cell(outside, geometry.inputs, geometry.border)
+            order = np.argsort(repeated, kind="stable")
+            targets, starts = np.unique(repeated[order], return_index=True)
+            with np.errstate(all="ignore"):
+                sums = np.add.reduceat(padded[_along(axis, outside[order] + before)], starts, axis, wide)
+                padded[_along(axis, targets + before)] += sums
+        padded = padded[_along(axis, slice(before, before + geometry.inputs))]
     return padded

@@ -46,7 +46,7 @@ def _read_bias(bias: ArrayLike | None, count: int) -> np.ndarray | None:
     if isinstance(bias, str):
         raise TypeError(f"bias is {bias!r}, but it must be numbers or None; did you mean padding={bias!r}?")
     array = read_operand("bias", bias).array
-    if array.ndim and [size for size in array.shape if size != 1] != [count][count == 1 :]:
+    if array.ndim and (array.size != count or sum(size != 1 for size in array.shape) > 1):
         raise ValueError(
             f"bias has shape {array.shape}, but it must be a scalar, "
             f"or one value per output channel ({count}) along one axis"
@@ -81,7 +81,7 @@ def _weight(layer: Layer, image: Operand, gradient: Operand, conjugate: int) -> 
 
 
 def _bias(layer: Layer, gradient: Operand, weight: Operand, count: int) -> Pass:
-    one = Operand(np.ones((), weight.array.dtype if gradient.weak and weight.array.dtype.kind == "f" else bool))
+    one = Operand(np.ones((), weight.array.real.dtype if gradient.weak and weight.array.dtype.kind in "fc" else bool))
     numbers = choose_numbers(one, gradient, None, gradient.array.size // max(1, count), 0)
     return Pass(Kind.BIAS, layer, one.array, gradient.array, None, None, numbers, () if layer.plain else (count,))
 

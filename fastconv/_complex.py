@@ -27,11 +27,10 @@ def correlate(
     weights: np.ndarray,
     bias: np.ndarray | None,
     result: np.ndarray,
-    conjugate: int | None,
+    conjugate_weights: bool,
 ) -> None:
-    """`conjugate` is 1 to conjugate the weights."""
     channels, groups, filters, *taps = weights.shape
-    imaginary = -weights.imag if conjugate else weights.imag
+    imaginary = -weights.imag if conjugate_weights else weights.imag
     # Filters lie innermost, the order that is quickest to pack.
     matrix = np.moveaxis(np.empty((groups, *taps, 2 * channels, 2 * filters), imaginary.dtype), (-2, 0, -1), (0, 1, 2))
     matrix[0::2, :, 0::2] = matrix[1::2, :, 1::2] = weights.real
@@ -45,9 +44,9 @@ def correlate(
 
 
 def weight_gradient(
-    axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray, conjugate: int | None
+    axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray, conjugate_image: bool
 ) -> None:
-    """`conjugate` is 1 to conjugate `result`; otherwise `image` is."""
+    """Either `image` or `result` is conjugated."""
     channels, groups, filters, *taps = weights.shape
     matrix = np.moveaxis(
         np.empty((groups, *taps, 2 * channels, 2 * filters), weights.real.dtype), (-2, 0, -1), (0, 1, 2)
@@ -56,4 +55,4 @@ def weight_gradient(
     crossed = matrix[0::2, :, 1::2], matrix[1::2, :, 0::2]
     with np.errstate(all="ignore"):
         weights.real = matrix[0::2, :, 0::2] + matrix[1::2, :, 1::2]
-        weights.imag = crossed[1] - crossed[0] if conjugate else crossed[0] - crossed[1]
+        weights.imag = crossed[0] - crossed[1] if conjugate_image else crossed[1] - crossed[0]

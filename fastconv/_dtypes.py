@@ -35,9 +35,9 @@ def read_operand(name: str, value: Any) -> Operand:
 
 
 def _is_masked(value: Any) -> bool:
-    """Or a list that holds such arrays. Lists of numbers are not searched."""
+    """Or a list that holds one."""
     if isinstance(value, list | tuple):
-        return bool(value) and not np.isscalar(value[0]) and any(map(_is_masked, value))
+        return not {*map(type, value)} <= {int, float} and any(map(_is_masked, value))
     return isinstance(value, MaskedArray)
 
 

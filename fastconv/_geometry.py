@@ -229,7 +229,10 @@ def describe(
 
     made = tuple(axis.inputs if transposed else axis.outputs for axis in axes)
     made_channels = planes if call.plain else part * options.groups if transposed else whole
-    made_shape = (*leading, *made, made_channels) if call.last else (*leading, *[made_channels][call.plain :], *made)
+    if call.last:
+        made_shape = (*leading, *made, made_channels)
+    else:
+        made_shape = (*leading, *made) if call.plain else (*leading, made_channels, *made)
     shapes = (made_shape, weight_shape, input_shape) if transposed else (input_shape, weight_shape, made_shape)
     padding = tuple((axis.before, after) for axis, after in zip(axes, afters, strict=True))
     mode = options.mode if any(map(any, padding)) else "constant"

@@ -92,7 +92,7 @@ def correlate(
     """Fill `result`. A bias is contiguous, with a value per group and filter."""
     program, taps, writes_all, empty = find_route(False, axes, image, weights, result, may_pair)
     if not writes_all:
-        result[...] = 0 if bias is None else _along_filters(bias, result)
+        result[...] = 0 if bias is None else along_filters(bias, result)
     if empty:
         return
     if program is None:
@@ -133,7 +133,7 @@ def _sum_rounds(program: "Program", image: np.ndarray, weights: np.ndarray, resu
     return non_finite
 
 
-def _along_filters(bias: np.ndarray, result: np.ndarray) -> np.ndarray:
+def along_filters(bias: np.ndarray, result: np.ndarray) -> np.ndarray:
     return bias.reshape(result.shape[1:3] + (1,) * (result.ndim - 3))
 
 
@@ -154,7 +154,7 @@ def _correlate_in_pieces(
             for operands in pieces(slab_axes, slab_image, slab_weights):
                 correlate(*operands, None, piece, may_pair)
                 total += piece
-            slab[...] = total if slab_bias is None else total + _along_filters(slab_bias, slab)
+            slab[...] = total if slab_bias is None else total + along_filters(slab_bias, slab)
 
 
 def _repair(axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray) -> None:

@@ -37,13 +37,24 @@ def _convert(source: np.ndarray, target: np.ndarray) -> None:
             target[...] = source
 
 
+def _with_imaginary_bias(
+    axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray, result: np.ndarray
+) -> None:
+    """Real operands have no imaginary zeros for an infinity to meet."""
+    _operations.correlate(axes, image.real, weights.real, bias.real.copy(), result.real, may_pair=True)
+    result.imag = _operations.along_filters(bias.imag, result)
+
+
 def _correlate(work: Pass, axes: Axes, image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> None:
     bias = work.bias
     if bias is not None:
         count = result.shape[1] * result.shape[2]
         bias = _native(bias if len(bias) == count else bias.repeat(count), result.dtype)
+        if result.dtype.kind == "c" and "c" not in (work.first.dtype.kind, work.second.dtype.kind):
+            _with_imaginary_bias(axes, image, weights, bias, result)
+            return
     if result.dtype.kind == "c":
-        _complex.correlate(axes, image, weights, bias, result, work.conjugate)
+        _complex.correlate(axes, image, weights, bias, result, conjugate_weights=work.conjugate == 1)
     else:
         _operations.correlate(axes, image, weights, bias, result, work.numbers.may_pair)
 
@@ -75,7 +86,7 @@ def _input(work: Pass, result: np.ndarray) -> None:
 def _weight(work: Pass, result: np.ndarray) -> None:
     axes, image, weights, gradient = _operands(work, work.layer, result)
     if result.dtype.kind == "c":
-        _complex.weight_gradient(axes, image, gradient, weights, work.conjugate)
+        _complex.weight_gradient(axes, image, gradient, weights, conjugate_image=work.conjugate == 0)
     else:
         _operations.weight_gradient(axes, image, gradient, weights, work.numbers.may_pair)
 

@@ -1,6 +1,7 @@
 """Where a result goes: fresh memory, or the caller's `out`."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,10 @@ def _mapped_file(array: Any) -> Any:
 
 def _overlap(out: np.ndarray, operand: np.ndarray) -> bool:
     """Two maps of one file overlap too, though their addresses do not."""
-    file = _mapped_file(out)
-    return np.may_share_memory(out, operand) or (file is not None and file == _mapped_file(operand))
+    files = _mapped_file(out), _mapped_file(operand)
+    if None in files:
+        return np.may_share_memory(out, operand)
+    return not all(map(os.path.exists, files)) or os.path.samefile(*files)  # a file that is gone could be either
 
 
 def can_fill(out: np.ndarray, work: Pass) -> bool:

@@ -24,7 +24,7 @@ _known: dict[tuple[Any, ...], _Known] = {}
 
 
 def _traits(argument: Any) -> Any:
-    """All that the checks and the planner look at, or False if the argument is of no simple kind."""
+    """All that the checks and the planner look at: true for None, and false for an argument of no simple kind."""
     if type(argument) is np.ndarray:
         return argument.shape, argument.dtype, argument.flags.num  # the flags: contiguous? aligned?
     if type(argument) is tuple:
@@ -42,7 +42,7 @@ def run(
         return result
     work = check(options, first, second, third)
     result = _passes.run(work, out)
-    if not known and out is None and all(key[3:]):
+    if not known and out is None and all(map(_traits, (first, second, third))):
         if len(_known) >= MOST_REMEMBERED:
             _known.clear()
         layer = work.layer
@@ -54,7 +54,9 @@ def run(
             if layer.channels_last
             else slice(layer.taps)
         )
-        _known[key] = _Known(as_given and _passes.sole_program(work, result), work.shape, result.dtype, work.kind, taps)
+        _known[key] = _Known(
+            _passes.sole_program(work, result) if as_given else None, work.shape, result.dtype, work.kind, taps
+        )
     return result
 
 

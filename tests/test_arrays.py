@@ -6,7 +6,7 @@ import pytest
 import fastconv
 from fastconv import reference
 
-from .cases import layer, normal, small_integers
+from .cases import Case, layer, normal, small_integers
 
 both = pytest.mark.parametrize("module", [fastconv, reference])
 CASE = layer((2, 16, 12, 12), (16, 16, 3, 3), padding=1)
@@ -168,6 +168,32 @@ def test_out_is_filled_and_returned(kind, dtype, rng, tmp_path):
         out = mapped(stale, tmp_path) if kind == "mapped" else KINDS.get(kind, np.copy)(stale)
         assert call(out=out) is out
         np.testing.assert_array_equal(out, expected)
+
+
+def test_out_may_map_the_input_under_another_name(rng, tmp_path):
+    x, w = mapped(normal(rng)((300, 300)), tmp_path), normal(rng)((5, 5))
+    (tmp_path / "link").hardlink_to(x.filename)
+    expected = fastconv.conv2d(x, w, padding=2)
+    np.testing.assert_array_equal(fastconv.conv2d(x, w, padding=2, out=np.load(tmp_path / "link", "r+")), expected)
+
+
+def test_a_complex_bias_leaves_a_real_infinity_alone():
+    assert fastconv.conv1d(np.array([1, np.inf]), np.array([1.0]), 2 + 1j).tolist() == [3 + 1j, complex(np.inf, 1)]
+
+
+def test_a_list_as_gradient_takes_the_weights_precision():
+    assert (
+        fastconv.conv1d_backward(np.ones(3, np.complex64), np.ones(2, np.complex64), [1j, 1]).bias.dtype == np.complex64
+    )
+
+
+def test_border_cells_that_no_tap_reads_do_not_count_towards_overflow():
+    case, w, g = (
+        Case((8, 8), (3, 3), {"dilation": 300, "padding": "same", "padding_mode": "edge"}),
+        np.full((3, 3), 10**6),
+        np.full((8, 8), 10**6),
+    )
+    assert case.backward(g, w, g).input.sum() == 9 * 64 * 10**12
 
 
 def test_out_may_overlap_an_input(rng, tmp_path):

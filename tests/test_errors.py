@@ -61,6 +61,7 @@ WRONG = [
     ("conv2d(np.ones((4, 4)), W[0, 0], dilation=2)", ValueError, "does not fit.*span 5"),
     ("conv2d(np.ma.masked_array(X), W)", TypeError, r"input is a masked array.*filled"),
     ("conv1d([np.ma.masked_array([1, 2], [0, 1])], [1], channels_last=False)", TypeError, r"input.*masked array"),
+    ("conv1d([1.0, np.ma.masked, 3], [1])", TypeError, "input is a masked array"),
     ("conv2d(X, Tracked())", TypeError, r"weight.detach\(\)"),
     ("conv2d(X.astype(object), W)", TypeError, "input is of dtype object.*convert"),
     ("conv2d(X, W.astype(str))", TypeError, "weight is of dtype <U"),

@@ -38,6 +38,13 @@ def test_to_second_order_in_both_modes(case, kinds, rng):
     )
 
 
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 10**6), (np.float16, 5000)])
+def test_a_long_bias_gradient_is_accurate(dtype, size):
+    x, w = np.ones((1, size, 1), dtype), np.ones((1, 1, 2), dtype)
+    pull_back, y = autograd.make_vjp(lambda bias: primitives.conv1d(x, w, bias, channels_last=True))(np.zeros(2, dtype))
+    np.testing.assert_allclose(pull_back(np.full_like(y, 0.1)), size / 10, rtol=2 * np.finfo(dtype).eps)
+
+
 def test_third_order_and_float32():
     x, w = np.float32([1, 2, 3]), np.float32([2, 1])
 

@@ -84,6 +84,15 @@ def test_wrong_calls_are_refused_at_once():
     assert lazy.conv2d(x, [[1, 1]]).shape == (10**6, 10**6 - 1)
 
 
+def test_masks_and_huge_integers_are_refused():
+    with pytest.raises(TypeError, match="masked"):
+        lazy.conv1d(da.from_array(np.ma.array([1.0, 999, 3], mask=[0, 1, 0]), 2), [1, 1])
+    huge, one = da.from_array(np.uint64([2**64 - 1, 2, 3])), np.uint64([1])
+    for result in (lazy.conv1d(huge, one), *lazy.conv1d_backward(huge, one, huge)):
+        with pytest.raises(OverflowError):
+            result.compute()
+
+
 BUSY = layer((4, 16, 80, 80), (16, 16, 3, 3), padding=1, padding_mode="reflect")
 
 

@@ -42,6 +42,7 @@ def test_dtypes(name):
             np.testing.assert_array_equal(
                 getattr(ours, name)(*arguments), getattr(signal, name)(*arguments), strict=True
             )
+    assert getattr(ours, name)(np.uint64([[2**60]]), np.int64([[1]])) == 2.0**60
     arguments = np.ones((3, 3), np.float32), [[1, 2]]
     assert getattr(ours, name)(*arguments).dtype == getattr(signal, name)(*arguments).dtype
 
@@ -51,6 +52,7 @@ def test_dtypes(name):
     ("arguments", "error", "message"),
     [
         ((np.full((3, 3), 200, np.uint8), np.ones((2, 2), np.uint8)), OverflowError, "uint8"),
+        ((np.ones((3, 3), np.uint8), np.ones((2, 2), np.uint8), "same", "fill", -1), ValueError, "fillvalue is -1"),
         ((np.ones(3), np.ones((2, 2))), ValueError, "2-D"),
         ((np.ones((3, 1)), np.ones((2, 2)), "valid"), ValueError, "at least as large"),
         ((np.ones((3, 3)), np.ones((2, 2)), "causal"), ValueError, "mode is 'causal'"),
@@ -73,6 +75,12 @@ def test_the_linear_operator_has_its_exact_adjoint(mode, dtype, rng):
     matrix = operator @ np.eye(x.size)
     np.testing.assert_array_equal(matrix @ x.ravel(), fastconv.conv2d(x, w, **geometry).ravel())
     np.testing.assert_array_equal(operator.H @ np.eye(len(matrix)), matrix.conj().T)
+
+
+@pytest.mark.parametrize(("size", "ndim", "message"), [((3,), 1.0, "ndim is 1.0"), (3, 1, "input_size is 3")])
+def test_wrong_linear_operators(size, ndim, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ours.linear_operator([1.0, 1.0], size, ndim=ndim)
 
 
 @pytest.mark.parametrize("name", ["scipy", "autograd", "dask"])

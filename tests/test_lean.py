@@ -78,6 +78,15 @@ def test_repairing_non_finite_results_is_lean():
     assert_lean(layer((1, 32, 480, 480), (32, 32, 3, 3), padding=1), (1, 32, 480, 480), fill=np.inf)
 
 
+def test_folding_a_wide_border_takes_one_padded_copy():
+    w, g = np.ones(3, np.float32), np.ones(8, np.float32)
+    with threads(1):
+        assert (
+            extra_memory(lambda: fastconv.conv1d_input((8,), w, g, 1, "same", 2**21, padding_mode="wrap"))
+            < (16 + 16) * MB
+        )
+
+
 def test_out_and_memory_maps_are_used_in_place(tmp_path):
     x, out = (np.memmap(tmp_path / name, np.float32, "w+", shape=(3000, 3000)) for name in ("x", "out"))
     with threads(1):

@@ -87,7 +87,8 @@ def _pull_back_bias(
     summed = tuple(
         axis for axis in range(answer.ndim) if np.size(getval(bias)) == 1 or axis != _channel_axis(answer, form)
     )
-    return lambda cotangent: _cast(anp.reshape(anp.sum(cotangent, summed), anp.shape(bias)), bias)
+    wide = np.result_type(answer.dtype, np.float64)  # NumPy adds one term at a time along an outer axis
+    return lambda cotangent: _cast(anp.reshape(anp.sum(_as_dtype(cotangent, wide), summed), anp.shape(bias)), bias)
 
 
 def _push_forward_bias(

@@ -30,6 +30,8 @@ with _extra("dask"):
 def _stand_ins(**operands: Any) -> list[Any]:
     """Arrays that the argument checks can read without computing anything."""
     for name, value in operands.items():
+        if isinstance(value, da.Array) and np.ma.isMaskedArray(value._meta):
+            raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass da.ma.filled({name}, 0)")
         if isinstance(value, da.Array) and math.isnan(value.size):
             raise ValueError(
                 f"{name} has shape {value.shape}, but its sizes must be known; call {name}.compute_chunk_sizes() first"
@@ -43,6 +45,12 @@ def _stand_ins(**operands: Any) -> list[Any]:
 def _working_dtype(work: Pass) -> np.dtype:
     """Chunks add up their shares before float16 rounds them. Integers are left to fastconv to keep exact."""
     return work.numbers.returned if work.numbers.returned.kind == "i" else work.numbers.computed
+
+
+def _cast(value: Any, dtype: np.dtype) -> Any:
+    """Integers keep their own dtype: a uint64 would wrap on its way to int64, before fastconv could refuse it."""
+    array = value if isinstance(value, da.Array) else np.array(value)
+    return array if dtype.kind == "i" else array.astype(dtype)
 
 
 def _chunked(layer: Layer, value: Any, like: da.Array | None = None) -> da.Array:
@@ -78,7 +86,8 @@ class _Chunking:
         return image
 
     def call(self, suffix: str, block_id: tuple[int, ...], *operands: Any) -> np.ndarray:
-        layer, (_, _, _, stride, dilation, *_) = self.layer, zip(*self.layer.axes, strict=True)
+        layer = self.layer
+        stride, dilation = [axis.stride for axis in layer.axes], [axis.dilation for axis in layer.axes]
         padding = [spans[block_id[axis]].padding for axis, spans in self.spans.items()]
         with on_this_thread_alone():
             function = getattr(fastconv, f"conv{len(layer.axes)}d{suffix}")
@@ -105,7 +114,7 @@ def _whole(value: Any, dtype: np.dtype) -> Any:
     """A small operand, as one value in the graph that every task shares."""
     if value is None:
         return None
-    return dask.delayed(value.astype(dtype) if isinstance(value, da.Array) else np.array(value, dtype), pure=True)
+    return dask.delayed(_cast(value, dtype), pure=True)
 
 
 def _map(function: Any, *arguments: Any, dtype: np.dtype, chunks: Any, **keywords: Any) -> da.Array:
@@ -126,13 +135,13 @@ def _forward(work: Pass, image: Any, weight: Any, bias: Any) -> da.Array:
     for axis, geometry in enumerate(layer.axes, layer.first_spatial_axis):
         chunks[axis] = _scaled(image.chunks[axis], 1 / geometry.stride, geometry.outputs)
     chunking = _Chunking(layer, chunks)
-    operands = chunking.gather(image).astype(dtype), _whole(weight, dtype), _whole(bias, dtype)
+    operands = _cast(chunking.gather(image), dtype), _whole(weight, dtype), _whole(bias, dtype)
     return _map(_convolve_block, *operands, chunking, dtype=dtype, chunks=chunks).astype(work.numbers.returned)
 
 
 def _input(work: Pass, weight: Any, gradient: Any, like: Any = None) -> da.Array:
     layer, dtype = work.layer, _working_dtype(work)
-    gradient = _chunked(layer, gradient).astype(dtype)
+    gradient = _cast(_chunked(layer, gradient), dtype)
     chunking = _Chunking(layer, gradient.chunks)
     chunks = [*gradient.chunks[: len(layer.leading)], *((size,) for size in work.shape[len(layer.leading) :])]
     for axis, spans in chunking.spans.items():
@@ -150,9 +159,9 @@ def _input(work: Pass, weight: Any, gradient: Any, like: Any = None) -> da.Array
 
 def _weight(work: Pass, image: Any, gradient: Any) -> da.Array:
     layer, dtype = work.layer, _working_dtype(work)
-    gradient = _chunked(layer, gradient).astype(dtype)
+    gradient = _cast(_chunked(layer, gradient), dtype)
     chunking, rank = _Chunking(layer, gradient.chunks), gradient.ndim
-    image = chunking.gather(_chunked(layer, image, like=gradient)).astype(dtype)
+    image = _cast(chunking.gather(_chunked(layer, image, like=gradient)), dtype)
     chunks = [*((1,) * count for count in gradient.numblocks), *((size,) for size in work.shape)]
     parts = _map(
         _weight_block, image, gradient, chunking, dtype=dtype, chunks=chunks, new_axis=list(range(rank, len(chunks)))

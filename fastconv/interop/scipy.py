@@ -1,5 +1,6 @@
 """Stand-ins for `scipy.signal.convolve2d` and `correlate2d`, and convolution as a `LinearOperator`."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 import fastconv
 
 from .._dtypes import read_operand
+from .._options import read_shape
 from . import _extra
 
 with _extra("scipy"):
@@ -30,7 +32,7 @@ _BOUNDARIES = {
 def convolve2d(
     in1: ArrayLike, in2: ArrayLike, mode: str = "full", boundary: str = "fill", fillvalue: Any = 0
 ) -> np.ndarray:
-    """`scipy.signal.convolve2d`, except that integers raise OverflowError where SciPy's would wrap.
+    """`scipy.signal.convolve2d`, but integers raise OverflowError where SciPy's would wrap, or beyond 2**53.
 
     >>> convolve2d([[1, 2], [3, 4]], [[1, 10]])
     array([[ 1, 12, 20],
@@ -43,7 +45,7 @@ def convolve2d(
 def correlate2d(
     in1: ArrayLike, in2: ArrayLike, mode: str = "full", boundary: str = "fill", fillvalue: Any = 0
 ) -> np.ndarray:
-    """`scipy.signal.correlate2d`, except that integers raise OverflowError where SciPy's would wrap."""
+    """`scipy.signal.correlate2d`, but integers raise OverflowError where SciPy's would wrap, or beyond 2**53."""
     image, kernel, swapped = _operands(in1, in2, mode)
     result = _filter(image, kernel.conj() if kernel.dtype.kind == "c" else kernel, mode, boundary, fillvalue)
     return result[::-1, ::-1].copy() if swapped else result
@@ -70,6 +72,7 @@ def _filter(image: np.ndarray, kernel: np.ndarray, padding: str, boundary: str, 
     if boundary not in _BOUNDARIES:
         raise ValueError(f"boundary is {boundary!r}, but it must be 'fill', 'wrap' or 'symm'")
     dtype = np.result_type(image, kernel)
+    kernel = np.ascontiguousarray(kernel, dtype if dtype.kind == "f" else None)  # uint64 with int64 makes a float
     if _BOUNDARIES[boundary] == "zeros" and padding != "valid" and (fill := _fill(fillvalue, dtype)) != 0:
         reaches = [taps - 1 for taps in kernel.shape]
         halves = [(reach // 2, reach - reach // 2) for reach in reaches]
@@ -79,7 +82,7 @@ def _filter(image: np.ndarray, kernel: np.ndarray, padding: str, boundary: str, 
             "same_lower": [pair[::-1] for pair in halves],
         }[padding]
         image, padding = np.pad(image.astype(dtype, copy=False), widths, constant_values=fill), "valid"
-    result = fastconv.conv2d(image, np.ascontiguousarray(kernel), padding=padding, padding_mode=_BOUNDARIES[boundary])
+    result = fastconv.conv2d(image, kernel, padding=padding, padding_mode=_BOUNDARIES[boundary])
     if dtype.kind in "iu" and (result.min() < np.iinfo(dtype).min or result.max() > np.iinfo(dtype).max):
         raise OverflowError(
             f"results run from {result.min()} to {result.max()}, beyond {dtype}; convert an operand to a wider dtype"
@@ -91,9 +94,10 @@ def _fill(fillvalue: Any, dtype: np.dtype) -> Any:
     if type(fillvalue) is int and fillvalue == 0:
         return 0
     value = np.asarray(fillvalue)
-    if value.size != 1 or (value.dtype.kind == "c" and dtype.kind != "c"):
-        raise ValueError(f"fillvalue is {fillvalue!r}, but it must be one number that {dtype} can hold")
-    return np.array(value.item(), dtype)
+    if value.size == 1 and (value.dtype.kind != "c" or dtype.kind == "c"):
+        with contextlib.suppress(OverflowError, ValueError):
+            return np.array(value.item(), dtype)
+    raise ValueError(f"fillvalue is {fillvalue!r}, but it must be one number that {dtype} can hold")
 
 
 def linear_operator(weight: ArrayLike, input_size: Sequence[int], *, ndim: int, **geometry: Any) -> LinearOperator:
@@ -105,7 +109,8 @@ def linear_operator(weight: ArrayLike, input_size: Sequence[int], *, ndim: int, 
     >>> blur @ [1, 2, 3], blur.H @ [1, 1]
     (array([3., 5.]), array([1., 2., 1.]))
     """
-    if ndim not in (1, 2, 3):
+    input_size = read_shape("input_size", input_size)
+    if str(ndim) not in ("1", "2", "3"):
         raise ValueError(f"ndim is {ndim!r}, but it must be 1, 2 or 3")
     if unknown := sorted({"bias", "out"} & set(geometry)):
         raise TypeError(f"geometry has {unknown[0]}, which a linear operator cannot take")
