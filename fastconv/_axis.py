@@ -98,3 +98,4 @@ class Axis(NamedTuple):
 
 
 Axes = tuple[Axis, ...]
+Shape = tuple[int, ...]

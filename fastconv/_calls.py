@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._axis import Shape
 from ._borders import most_repeats
 from ._dtypes import Numbers, Operand, choose_numbers, read_operand
-from ._geometry import Layer, Shape, describe
+from ._geometry import Layer, describe
 from ._options import Options, read_needs, read_shape
 
 

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ._axis import Axes, Axis
+from ._axis import Axes, Axis, Shape
 
 MOST_TAPS = 2**11  # bounds the size of a plan
 LONGEST_SUM = 2**14  # bounds the rounding of one float, and the size of a band
 SLAB_ELEMENTS = 2**18
-
-Shape = tuple[int, ...]
 
 
 def fits_one_program(channels: int, axes: Iterable[Axis]) -> bool:

@@ -4,10 +4,8 @@ import dataclasses
 import functools
 import math
 
-from ._axis import BORDERS, Axis
+from ._axis import BORDERS, Axis, Shape
 from ._options import Options, Pairs
-
-Shape = tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ._axis import Axes, Axis
+from ._axis import Axes, Axis, Shape
 from ._cutting import fits_one_program, pieces, slabs
 from ._forking import preparing
 from ._plan.problem import Problem, Strides
@@ -24,7 +24,6 @@ from ._threads import threads_for_call
 if TYPE_CHECKING:
     from ._program import Program
 
-Shape = tuple[int, ...]
 _ALL = slice(None)
 
 

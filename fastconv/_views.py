@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._axis import Axis
-from ._geometry import Layer, Shape
+from ._axis import Axis, Shape
+from ._geometry import Layer
 
 
 class View(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._kernels.records import Plan
+from .._kernels.records import Plan, Product
 from .._kernels.tile import build_multiply
 from .._machine.compiler import kernel
 from .blocking import CHANNEL_UNIT, Blocking
@@ -24,6 +24,11 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     if channel_span < problem.channels:
         units = max(divisor for divisor in range(1, units + 1) if channel_span // CHANNEL_UNIT % divisor == 0)
     return min(units * CHANNEL_UNIT, channel_span)
+
+
+def _tile_count(product: Product, rows: int) -> int:
+    """How often the tile runs, and so prefetches. A product of no terms still runs once over its rows."""
+    return math.ceil(product.row_count / rows) * max(1, math.ceil(product.term_count / product.depth))
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
@@ -51,8 +56,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    blocks, lanes = np.divmod(np.arange(blocking.channel_span), strategy.channel_lanes)
     numbers = np.arange(blocking.channel_span)
+    blocks, lanes = np.divmod(numbers, strategy.channel_lanes)
     in_band = numbers * problem.image.channel if layouts.reads_in_place else blocks * band_pitch + lanes
     channels = np.stack([in_band, numbers * strategy.panel_width], axis=1)
     products = build_products(layouts, image, weights, result, pixels, channels)
@@ -60,14 +65,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
     groups = min(strategy.group_lanes, problem.groups)
-    tiles = (
-        panels
-        * sum(
-            math.ceil(product.row_count / tile.rows) * max(1, math.ceil(product.term_count / product.depth))
-            for product in products
-        )
-        or 1
-    )
+    tiles = max(1, panels * sum(_tile_count(product, tile.rows) for product in products))
     band_tiles = tiles if problem.gradient else tiles * filter_blocks
     image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
     result_port = prefetching(result_port, groups, min(blocking.filter_span, problem.filters), problem.itemsize, tiles)
