@@ -1,5 +1,6 @@
 """Keeps `fork` out of the moments when another thread holds a lock that the child would wait on for ever."""
 
+import logging  # noqa: F401  # Numba needs it, and imported while a fork waits, it would release a lock never taken
 import os
 import sys
 import threading

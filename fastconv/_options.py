@@ -1,5 +1,6 @@
 """Reads the geometry arguments into one checked, hashable form."""
 
+import marshal
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
@@ -129,23 +130,26 @@ def _read_options(
     )
 
 
-_known: dict[tuple[int, ...], tuple[Options, tuple[Any, ...]]] = {}  # with the arguments, so that their ids stay theirs
+_known: dict[bytes, Options] = {}
 
 
-def _is_constant(value: Any) -> bool:
-    return all(map(_is_constant, value)) if type(value) is tuple else type(value) in (int, str, bool, type(None))
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if type(value) in (tuple, list) else type(value) in (int, str, bool, type(None))
 
 
 def read_options(*arguments: Any) -> Options:
-    """Takes the arguments of `_read_options`, and remembers them by identity: (2.0, 2) equals (2, 2), but is wrong."""
-    key = tuple(map(id, arguments))
+    """Takes the arguments of `_read_options`, and remembers their types too: (2.0, 2) equals (2, 2), but is wrong."""
+    try:
+        key = marshal.dumps(arguments, 2)
+    except ValueError:
+        return _read_options(*arguments)
     if known := _known.get(key):
-        return known[0]
+        return known
     options = _read_options(*arguments)
-    if _is_constant(arguments):
+    if _is_plain(arguments):  # NumPy's scalars are marshalled as mere bytes
         if len(_known) >= MOST_REMEMBERED:
             _known.clear()
-        _known[key] = options, arguments
+        _known[key] = options
     return options
 
 

@@ -124,8 +124,11 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     return out
 
 
-def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
-    """The program that a pass comes down to, if one run of it, on the arrays as they are, does it all."""
+def sole_program(work: Pass, result: np.ndarray) -> "tuple[Program, int] | None":
+    """The program that a pass comes down to, if one run of it, on the arrays as they are, does it all.
+
+    With it comes the index of the first weight that it reads: taps that meet only padding are left out.
+    """
     arrays = [work.first, work.second, *([] if work.bias is None else [work.bias])]
     if result.dtype.kind != "f" or not all(_is_native(array, work.numbers.computed) for array in arrays):
         return None
@@ -137,8 +140,9 @@ def sole_program(work: Pass, result: np.ndarray) -> "Program | None":
     program, taps, writes_all, _ = _operations.find_route(
         work.kind is Kind.WEIGHT, axes, image, weights, written, may_pair=True
     )
-    one_round = program is not None and (work.kind is not Kind.WEIGHT or program.boxes <= program.choice.round_boxes)
-    return program if one_round and writes_all and taps is None else None
+    if program is None or not writes_all or (work.kind is Kind.WEIGHT and program.boxes > program.choice.round_boxes):
+        return None
+    return program, (weights[taps or ...].ctypes.data - weights.ctypes.data) // weights.itemsize
 
 
 def run_all(passes: list[Pass | None]) -> Gradients:

@@ -2,12 +2,13 @@
 
 import math
 import struct
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._kernels import drivers
-from ._kernels.records import Task
+from ._kernels.records import Plan, Task
 from ._machine import pool
 from ._machine.compiler import kernel
 from ._machine.cpu import LINE_BYTES
@@ -19,12 +20,10 @@ from ._plan.problem import Problem
 CYCLES_PER_ROUND = 3e8  # between returns to Python, where Ctrl-C is noticed
 KEPT_BYTES_PER_THREAD = 12 * 2**20
 
-# An arena starts with a task, a round and a job counter, each on lines of its own, and then a flag.
-_TASK, _ROUND = (
-    f"{len(record._fields)}q{2 * LINE_BYTES - WORD_BYTES * len(record._fields)}x" for record in (Task, pool.Round)
-)
-_HEADER = struct.Struct(f"{_TASK}{_ROUND}q")
+# An arena starts with a task and a round, and then a job counter and a flag, each on lines of its own.
 _ROUND_AT, _NEXT_JOB_AT, _NON_FINITE_AT, _HEADER_BYTES = (lines * LINE_BYTES for lines in (2, 4, 6, 8))
+_CALL_WORDS = Task._fields.index("plan")
+_HEADER = struct.Struct(f"{_CALL_WORDS}q{_NEXT_JOB_AT + WORD_BYTES * (1 - _CALL_WORDS)}s")
 
 
 class Arena:
@@ -45,41 +44,50 @@ class Stage(NamedTuple):
     grain: int
 
 
+def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage]]:
+    """The stage that multiplies, and all of them in order."""
+
+    def stage(build: Callable[..., Any], jobs: int, grain: int, *variant: int) -> Stage:
+        return Stage(kernel(build, problem.dtype, *variant).address, jobs, grain)
+
+    if not problem.gradient:
+        main = stage(drivers.build_correlate, boxes * plan.blocks, plan.filter_blocks)
+        return main, [stage(drivers.build_pack_weights, plan.blocks, 1), main] if plan.shared else [main]
+    main = stage(drivers.build_weight_gradient, plan.parts * plan.blocks, 1)
+    panels, line = plan.blocks * plan.block_size // plan.panel_pitch, LINE_BYTES // problem.itemsize
+    return main, [main, stage(drivers.build_add_parts, panels, 1, line)] if plan.shared else [main]
+
+
 class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
         plan = tables.build(problem, choice.strategy, choice.blocking)
         self.choice, self.paired = choice, any(choice.strategy.paired)
         self.boxes = math.prod(span.boxes for span in plan.result.window.spans)
         self._plan = freeze(plan)
-        self._plan_address = self._plan.ctypes.data
-        if problem.gradient:
-            main = Stage(kernel(drivers.build_weight_gradient, problem.dtype).address, plan.parts * plan.blocks, 1)
-            stages = [main]
-            if plan.shared:
-                stages.append(
-                    Stage(
-                        kernel(drivers.build_add_parts, problem.dtype, LINE_BYTES // problem.itemsize).address,
-                        plan.blocks,
-                        1,
-                    )
-                )
-        else:
-            main = Stage(
-                kernel(drivers.build_correlate, problem.dtype).address, self.boxes * plan.blocks, plan.filter_blocks
-            )
-            stages = [main]
-            if plan.shared:
-                stages.insert(0, Stage(kernel(drivers.build_pack_weights, problem.dtype).address, plan.blocks, 1))
+        self._remembered: tuple[int, list[bytes]] = 0, []
+        main, stages = _stages(problem, plan, self.boxes)
         self._threads = min(choice.threads, main.jobs)
-        jobs = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * main.jobs))
-        self._rounds = [
-            (stage.kernel, start, min(stage.jobs, start + jobs), stage.grain)
-            for stage in stages
-            for start in range(0, stage.jobs, jobs)
-        ]
+        self._rounds = []
+        for code, jobs, grain in stages:
+            most = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * jobs))
+            self._rounds += [(code, start, min(jobs, start + most), grain) for start in range(0, jobs, most)]
         self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
         self._workspace_bytes = plan.integer_words * WORD_BYTES + plan.scratch_size * problem.itemsize
         self._bytes = _HEADER_BYTES + self._shared_bytes + self._threads * self._workspace_bytes
+        self._keeps_arena = self._bytes <= self._threads * KEPT_BYTES_PER_THREAD
+
+    def _headers(self, address: int) -> list[bytes]:
+        """Per round, the part of the header that is the same for every call on the arena at `address`."""
+        shared, headers = address + _HEADER_BYTES, []
+        words = np.zeros(_NEXT_JOB_AT // WORD_BYTES + 1, np.int64)
+        words[_CALL_WORDS : len(Task._fields)] = self._plan.ctypes.data, shared, address + _NON_FINITE_AT
+        memory = self._threads, shared + self._shared_bytes, self._workspace_bytes
+        for code, start, stop, grain in self._rounds:
+            posted = pool.Round(code, address, address + _NEXT_JOB_AT, stop, grain, *memory)
+            words[_ROUND_AT // WORD_BYTES :][: len(posted)], words[-1] = posted, start
+            headers.append(words[_CALL_WORDS:].tobytes())
+        self._remembered = address, headers
+        return headers
 
     def run(
         self,
@@ -98,23 +106,16 @@ class Program:
         if arena.size < self._bytes:
             del arena
             arena = Arena(self._bytes)
-        address, memory, threads = arena.address, arena.bytes, self._threads
-        shared, bias_id = address + _HEADER_BYTES, 0 if bias is None else id(bias)
+        address, memory, has_bias = arena.address, arena.bytes, bias is not None
         memory[_NON_FINITE_AT] = 0
-        for code, start, stop, grain in self._rounds:
-            # fmt: off
+        known_address, headers = self._remembered
+        for rest in headers if known_address == address else self._headers(address):
             _HEADER.pack_into(
-                memory, 0,
-                self._plan_address, id(image), id(weights), id(result), bias_id, bias is not None,
-                shared, first_box, stop_box, address + _NON_FINITE_AT,
-                code, address, address + _NEXT_JOB_AT, stop, grain,
-                threads, shared + self._shared_bytes, self._workspace_bytes,
-                start,
+                memory, 0, id(image), id(weights), id(result), id(bias), has_bias, first_box, stop_box, rest
             )
-            # fmt: on
-            pool.run(address + _ROUND_AT, threads)
-        non_finite = bool(memory[_NON_FINITE_AT])
-        if self._bytes <= threads * KEPT_BYTES_PER_THREAD:
+            pool.run(address + _ROUND_AT, self._threads)
+        non_finite = memory[_NON_FINITE_AT] != 0
+        if self._keeps_arena:
             _spare_arenas.append(arena)
         return non_finite
 

@@ -1,7 +1,9 @@
 """Where a result goes: fresh memory, or the caller's `out`."""
 
+import ctypes
 import math
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,18 @@ ALIGNMENT = 64  # NumPy gives 16, which makes many vectors straddle two cache li
 LEAST_ALIGNED = 2**14  # elements: below this, aligning costs more than it saves
 
 
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    memory = np.empty(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `memory.ctypes` is slow Python
+    return np.ndarray(shape, dtype, memory, -address % ALIGNMENT)
+
+
+def allocator(shape: tuple[int, ...]) -> Callable[[tuple[int, ...], np.dtype], np.ndarray]:
+    return np.empty if math.prod(shape) < LEAST_ALIGNED else _aligned
+
+
 def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape)
-    if size < LEAST_ALIGNED:
-        return np.empty(shape, dtype)
-    memory = np.empty(size * dtype.itemsize + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
+    return allocator(shape)(shape, dtype)
 
 
 def check_out(out: Any, work: Pass) -> None:

@@ -29,6 +29,7 @@ PATHS = [
     *(Path(Lanes.FILTERS, paired, planar) for paired in (False, True) for planar in (False, True)),
     *(Path(Lanes.PIXELS, paired, True) for paired in (False, True)),
     Path(Lanes.GROUPS, False, False),
+    Path(Lanes.CHANNELS, False, False),
 ]
 
 
@@ -67,6 +68,7 @@ def on_path(path):
         mock.patch.object(strategy, "candidates", candidates),
         mock.patch.object(_program, "choose", recorded),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
+        mock.patch.object(strategy, "FEWEST_VECTORS", 1),
     ):
         yield used
 
@@ -89,6 +91,7 @@ def at_random(seed):
         mock.patch.object(strategy, "candidates", candidates),
         mock.patch.object(Model, "cycles", shuffled),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
+        mock.patch.object(strategy, "FEWEST_VECTORS", 1),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
         mock.patch.object(_cutting, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),
     )

@@ -204,3 +204,15 @@ def test_out_may_overlap_an_input(rng, tmp_path):
     shifted = np.concatenate([x, x])
     for source, out in [(first, second), (shifted[:300], shifted[100:400]), (x, x)]:
         np.testing.assert_array_equal(fastconv.conv2d(source, w, padding=2, out=out), expected)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_repeated_call_leaves_out_the_same_taps(last, rng):
+    """On so small a map, the first row and column of taps meet only padding."""
+    case = layer((3, 4, 2, 2), (5, 4, 3, 3), stride=2, padding=1)
+    case = case.channels_last() if last else case
+    for _ in range(3):
+        x, w, g = case.operands(small_integers(rng))
+        np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+        got, expected = (case.function("_input", m)(x.shape, w, g, **case.options) for m in (fastconv, reference))
+        np.testing.assert_array_equal(got, expected)

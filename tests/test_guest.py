@@ -90,6 +90,24 @@ def test_fork_while_another_thread_compiles_and_computes(run, tmp_path):
     run(script, NUMBA_CACHE_DIR=tmp_path / "cold")
 
 
+@posix
+def test_fork_while_another_thread_imports_numba(run):
+    """The fork waits for the import, and would run only the second half of any fork handler that it registers."""
+    run("""
+        from fastconv._forking import preparing
+        holding, forking = threading.Event(), threading.Event()
+        def first_call():
+            with preparing:
+                holding.set()
+                forking.wait()
+                check()
+        os.register_at_fork(before=forking.set)
+        threading.Thread(target=first_call).start()
+        holding.wait()
+        check_in_child()
+    """)
+
+
 def test_spawn(run):
     run("""
         import multiprocessing

@@ -10,13 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.layers import LAYERS
+from fastconv import reference
 from fastconv._machine import cpu
 from fastconv._plan import blocking, strategy
+from fastconv._plan.blocking import Keeping
 from fastconv._plan.strategy import Lanes
 
-from .cases import assert_matches_reference, layer, small_integers
+from .cases import assert_matches_reference, layer, normal, small_integers
 from .fuzz import check_seed
-from .paths import PATHS, on_path, planner
+from .paths import PATHS, Path, on_path, planner
 
 
 def around(*edges):
@@ -59,7 +61,7 @@ def test_sizes_around_each_tile_edge(path, rng):
         }
     )
     columns = around(*{tile.columns * (1 if path.lanes is Lanes.PIXELS else tile.lanes) for tile in tiles})
-    channels = around(strategy.square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [tiles[0].depth]))
+    channels = around(strategy.square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [strategy.DEPTHS[1]]))
     with on_path(path) as used:
         for count in rows:
             check(layer((1, 2 * groups, 4, count + 2), (2 * groups, 2, 3, 3), groups=groups), rng)
@@ -80,11 +82,75 @@ def test_sizes_around_each_band_edge(path, rng):
             check(layer((2, 6, height, width), (4, 3, 3, 3), padding=1, groups=2), rng)
 
 
+@pytest.mark.parametrize("channels", [3, 90], ids=["one stretch", "several"])
+@pytest.mark.parametrize("padding", [0, 1])
+@pytest.mark.parametrize("height", [(), (4,)], ids=["signal", "image"])
+def test_rows_that_end_within_a_vector(channels, padding, height, rng):
+    """With each tile in turn, so that the two vectors that overlap fall on both sides of a tile's edge."""
+    for tile in (tile for tile in strategy.tiles(Lanes.PIXELS, False, 4) if tile.slide == 1):
+        only_this = mock.patch.object(strategy, "_fits", lambda _, offered, __, tile=tile: offered == tile)
+        whole_rows = mock.patch.object(
+            blocking, "_even_cuts", lambda total, unit, *_: np.array([total + -total % unit])
+        )
+        with on_path(Path(Lanes.PIXELS, False, True)), planner(only_this, whole_rows):
+            for vectors in range(2, 10):
+                size = *height, vectors * tile.lanes + 1 - 2 * padding
+                case = layer((1, channels, *size), (tile.columns, channels, *[3] * len(size)), padding=padding)
+                x, w, _ = case.operands(small_integers(rng))
+                np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in PATHS if not path.paired and path.lanes is not Lanes.GROUPS], ids=str
+)
+def test_weights_that_are_read_in_place(path, rng):
+    offer, offered = blocking.candidates, []
+
+    def only_in_place(problem, way):
+        options = offer(problem, way)
+        if problem.gradient or Keeping.IN_PLACE not in options.keeping:
+            return options
+        offered.append(way)
+        return options._replace(keeping=np.array(Keeping.IN_PLACE))
+
+    with on_path(path), planner(mock.patch.object(blocking, "candidates", only_in_place)):
+        for taps in (1, 3):
+            case = layer((2, 192, 5, 6), (192, 192, taps, taps), padding="same")
+            check(case, rng)
+            check(case.channels_last(), rng)
+    assert any(map(path.admits, offered))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("channels", "filters"), [(4, 4), (8, 12), (12, 6), (24, 8)])
+def test_small_groups_with_channels_last(channels, filters, dtype, rng):
+    with on_path(Path(Lanes.GROUPS, False, False)):
+        for groups in (3, 16, 21):
+            case = layer((2, groups * channels, 5, 6), (groups * filters, channels, 3, 3), padding=1, groups=groups)
+            check(case.channels_last(), rng, dtype)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, rng):
+    """The planner relies on it, when it fits a tile to the batch."""
+    case = layer((3, 160, 50), (16, 80, 3), padding=1, groups=2)
+    x, w, bias, results = *case.operands(normal(rng))[:2], normal(rng)(16), []
+    for path in (path for path in PATHS if path.paired == paired and path.lanes is not Lanes.CHANNELS):
+        if not (path.planar and path.lanes is Lanes.FILTERS):  # that one is for few channels
+            with on_path(path) as used, planner(mock.patch.object(strategy, "DEPTHS", (70, 70))):
+                results.append(case.forward(x, w, bias).tobytes())
+            assert path.admits(used[0])
+    assert len(results) > len(set(results)) == 1
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("taps", range(2, 15))
 def test_filters_of_every_height(taps, dtype, rng):
     case = layer((1, 2, 41, 37), (2, 1, taps, 3), padding=2, groups=2)
     check(case, rng, dtype)
+    for height in (7, 16):
+        with on_path(Path(Lanes.GROUPS, False, False)):
+            check(layer((2, 16, height, 5), (16, 1, taps, 3), padding="same", groups=16).channels_last(), rng, dtype)
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,9 @@ def assert_lean(case, y_shape, fill=1.0):
         (layer((1, 32, 560, 560), (32, 16, 3, 3), padding=1, groups=2), (1, 32, 560, 560)),
         (layer((1, 8, 900, 900), (8, 4, 3, 3), dilation=400, padding="same", groups=2), (1, 8, 900, 900)),
         (layer((1, 4, 8, 8), (4, 2, 3, 3), dilation=100_000, padding="same", groups=2), (1, 4, 8, 8)),
+        (layer((1, 64, 400, 400), (24, 32, 1, 1), groups=2), (1, 24, 400, 400)),
     ],
-    ids=["large image", "wide dilation", "huge dilation"],
+    ids=["large image", "wide dilation", "huge dilation", "pointwise"],
 )
 def test_scratch_is_bounded_on_every_path(case, y_shape, path):
     with on_path(path) if path else contextlib.nullcontext():

@@ -8,6 +8,7 @@ import pytest
 
 import fastconv
 from fastconv import reference
+from fastconv._plan.strategy import Lanes
 
 from .cases import layer, normal
 from .paths import PATHS, on_path, threads
@@ -18,6 +19,7 @@ LAYERS = {
     "dilated": layer((2, 8, 41), (8, 4, 7), dilation=2, padding="same", groups=2),
     "volume": layer((2, 8, 6, 5, 8), (8, 4, 3, 3, 3), padding=1, groups=2),
     "depthwise": layer((2, 4, 17, 18), (4, 1, 3, 5), padding="same", groups=4),
+    "pointwise": layer((2, 64, 5, 9), (24, 32, 1, 1), groups=2),
 }
 every_layer = pytest.mark.parametrize("case", LAYERS.values(), ids=LAYERS)
 
@@ -30,13 +32,16 @@ def path(request):
 
 @pytest.mark.parametrize("name", ["3x3", "strided", "volume"])
 def test_these_layers_do_take_each_path(name, path, rng):
-    LAYERS[name].passes(*LAYERS[name].operands(normal(rng)))
-    assert path is None or len([way for way in path[1] if path[0].admits(way)]) >= 3
+    """Lanes run along channels only where the weights do: here, in the forward pass of a pointwise layer."""
+    case, passes = (LAYERS["pointwise"], 1) if path and path[0].lanes is Lanes.CHANNELS else (LAYERS[name], 3)
+    case.passes(*case.operands(normal(rng)))
+    assert path is None or len([way for way in path[1] if path[0].admits(way)]) >= passes
 
 
 LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
     "channels": (layer((1, 3600, 6, 6), (16, 1800, 3, 3), groups=2), np.float32, [0]),
     "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
+    "pointwise": (layer((1, 32_000, 3, 6), (24, 16_000, 1, 1), groups=2), np.float32, [0]),
     "filters": (layer((1, 2, 8, 8), (8000, 1, 3, 3), groups=2), np.float32, [1]),
     "taps": (layer((1, 2, 100_060), (2, 1, 100_000), groups=2), np.float32, [0]),
     "pixels": (layer((40, 4, 128, 128), (4, 2, 3, 3), groups=2), np.float32, [2, 3]),
@@ -161,7 +166,8 @@ def test_inputs_under_a_masked_loss_change_nothing(case, fill, rng):
 
 BATCHED = {name: case._replace(x=(11, *case.x[1:])) for name, case in LAYERS.items()} | {
     "channels last": layer((11, 64, 20, 20), (48, 32, 3, 3), padding=1, groups=2).channels_last(),
-    "one pixel": layer((11, 600, 1, 1), (40, 300, 1, 1), groups=2),
+    "one pixel": layer((11, 640, 1, 1), (48, 320, 1, 1), groups=2),
+    "few filters": layer((11, 600, 7, 7), (24, 600, 1, 1)),
 }
 
 

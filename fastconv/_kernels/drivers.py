@@ -29,7 +29,8 @@ from .job import (
     locate,
     open_job,
 )
-from .records import Task
+from .records import Plan, Product, Task
+from .tile import BIAS, EARLIER, NOTHING
 
 
 @inlined
@@ -41,33 +42,37 @@ def _takes_up(job: Job, held: int, number: int) -> bool:
 
 
 @inlined
-def _fetch_bias(job: Job, block: Block) -> None:
-    """One row per panel, laid out like a row of its weights."""
-    plan, bias, row = job.plan, job.task.bias, job.scratch + job.plan.bias_at
-    lane_stride = plan.filters if plan.group_lanes > 1 else 1
-    for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-        first = block.group * plan.filters + first_filter
-        lane, lanes = 0, (block.group_stop - block.group) * min(plan.filter_lanes, plan.filters - first_filter)
-        while lane < lanes:
-            row[lane] = bias[first + lane * lane_stride]
-            lane += 1
-        row += plan.panel_width
+def _panel_count(plan: Plan, block: Block) -> int:
+    """Per group."""
+    return (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
 
 
 @inlined
-def _multiply(job: Job, index: int, band: Floats, right: Floats, out: Floats, bias: Floats) -> None:
-    plan = job.plan
-    call(plan.multiply, plan.products[index], band, right, out, bias, job.workspace + STREAMS)
+def _fetch_bias(job: Job, block: Block) -> None:
+    """Laid out like a row of each panel of weights, one after the other."""
+    plan, bias, row = job.plan, job.task.bias, job.scratch + job.plan.bias_at
+    for group in range(block.group, block.group_stop):
+        place, source = row + (group - block.group), bias + group * plan.filters
+        for filter_ in range(block.filter, block.filter_stop):
+            place[0] = source[filter_]
+            place += plan.group_lanes
+
+
+@inlined
+def _multiply(job: Job, product: Product, band: Floats, right: Floats, out: Floats, base: int, bias: Floats) -> None:
+    call(job.plan.multiply, product, band, right, out, base, bias, job.workspace + STREAMS)
 
 
 @inlined
 def _multiply_panels(job: Job, band: Floats, panels: Floats, count: int, sums: Floats) -> None:
-    """Slot by slot, so that one slot's share of the band stays in cache for all the panels."""
+    """Product by product, so that each one's share of the band stays in cache for all the panels."""
     plan = job.plan
     for index in range(plan.product_count):
+        product = plan.products[index]
+        base = BIAS if product.takes_bias and job.task.has_bias else NOTHING
         for panel in range(count):
             weights, bias = panels + panel * plan.panel_pitch, job.scratch + (plan.bias_at + panel * plan.panel_width)
-            _multiply(job, index, band, weights, sums + panel * plan.sums_pitch, bias)
+            _multiply(job, product, band, weights, sums + panel * plan.sums_pitch, base, bias)
 
 
 @inlined
@@ -80,6 +85,8 @@ def _pack_block(job: Job, block: Block, panels: Floats) -> None:
 @inlined
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
+    if plan.weights.in_place:
+        return box_start(plan.weights, job.task.weights, 0, block.group, block.filter)
     if plan.shared:
         return job.task.shared + index * plan.block_size
     place = index if plan.resident > 1 else 0
@@ -96,8 +103,9 @@ def _band(job: Job, number: int, block: Block) -> Floats:
     if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
         if not plan.image.in_place:
             carry_band(job, block, block.group)
-        following = number - number % plan.filter_blocks + plan.filter_blocks
-        expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
+        if plan.prefetches:
+            following = number - number % plan.filter_blocks + plan.filter_blocks
+            expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
     if plan.image.in_place:
         return box_start(plan.image, job.task.image, number // plan.blocks, block.group, 0)
     return job.scratch + plan.band_at
@@ -106,9 +114,10 @@ def _band(job: Job, number: int, block: Block) -> Floats:
 @inlined
 def _sums(job: Job, number: int, block: Block) -> Floats:
     plan = job.plan
-    expected = number + plan.result.in_place  # in place, it is too late to prefetch this job's own lines
-    expected_block = block_at(plan, expected % plan.blocks)
-    expect_result(job, expected // plan.blocks, expected_block.group, expected_block.filter)
+    if plan.prefetches:
+        expected = number + plan.result.in_place  # in place, it is too late to prefetch this job's own lines
+        expected_block = block_at(plan, expected % plan.blocks)
+        expect_result(job, expected // plan.blocks, expected_block.group, expected_block.filter)
     if plan.result.in_place:
         return box_start(plan.result, job.task.result, number // plan.blocks, block.group, block.filter)
     return job.scratch + plan.sums_at
@@ -125,8 +134,7 @@ def build_correlate() -> Callable[..., None]:
             locate(job, plan.result, box)
         if task.has_bias and _takes_up(job, HELD_BIAS, index):
             _fetch_bias(job, block)
-        count = (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
-        sums = _sums(job, number, block)
+        count, sums = _panel_count(plan, block), _sums(job, number, block)
         _multiply_panels(job, _band(job, number, block), _packed(job, block, index), count, sums)
         for panel in range(0 if plan.result.in_place else count):
             first_filter = block.filter + panel * plan.filter_lanes
@@ -145,22 +153,22 @@ def build_pack_weights() -> Callable[..., None]:
 
 
 @inlined
-def _add_box(job: Job, box: int, block: Block, panels: Floats) -> None:
+def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> None:
     """Add a box's share of the weight gradient to a block of panels."""
     plan, sums = job.plan, job.scratch + job.plan.sums_at
     locate(job, plan.image, box)
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
         carry_band(job, block, group)
-        following = (
-            (box, group + plan.group_lanes) if group + plan.group_lanes < block.group_stop else (box + 1, block.group)
-        )
-        expect_image(job, following[0], following[1], block.channel)
-        expect_result(job, following[0], following[1], block.filter)
+        if plan.prefetches:
+            is_last = group + plan.group_lanes >= block.group_stop
+            next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
+            expect_image(job, next_box, next_group, block.channel)
+            expect_result(job, next_box, next_group, block.filter)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
             carry(job, plan.result, job.task.result, group, first_filter, sums)
             for index in range(plan.product_count):
-                _multiply(job, index, job.scratch + plan.band_at, sums, panels, sums)
+                _multiply(job, plan.products[index], job.scratch + plan.band_at, sums, panels, base, sums)
             panels += plan.panel_pitch
 
 
@@ -171,26 +179,37 @@ def build_weight_gradient() -> Callable[..., None]:
         plan = job.plan
         part, block = number // plan.blocks, block_at(plan, number % plan.blocks)
         panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.panels_at
-        clear(panels, plan.block_size)
-        first, boxes = task.first_box, task.stop_box - task.first_box
-        for box in range(first + boxes * part // plan.parts, first + boxes * (part + 1) // plan.parts):
-            _add_box(job, box, block, panels)
+        boxes = task.stop_box - task.first_box
+        first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
+        if first == stop or plan.ragged:
+            clear(panels, plan.block_size)
+        for box in range(first, stop):
+            _add_box(job, task.first_box + box, block, panels, NOTHING if box == first else EARLIER)
         if not plan.shared:
             carry_weights(job, block, panels)
 
     return weight_gradient
 
 
+@inlined
+def _panel_at(plan: Plan, block: Block, place: int) -> Block:
+    """One panel of a block. Beyond the last, it has no groups."""
+    row, column = divmod(place, _panel_count(plan, block))
+    group, first_filter = block.group + row * plan.group_lanes, block.filter + column * plan.filter_lanes
+    group_stop = min(group + 1, block.group_stop)
+    return Block(group, block.channel, first_filter, group_stop, block.channel_stop, first_filter + 1)
+
+
 def build_add_parts(width: int) -> Callable[..., None]:
     def add_parts(task: Task, number: int, workspace: Integers, fresh: int) -> None:
-        """One block of the gradient, after `weight_gradient`: its parts, always in the same order."""
-        job = open_job(task, workspace, fresh)
-        plan = job.plan
-        panels = task.shared + number * plan.block_size
+        """One panel of the gradient, after `weight_gradient`: its parts, always in the same order."""
+        job, plan = open_job(task, workspace, fresh), task.plan
+        index, place = divmod(number, plan.block_size // plan.panel_pitch)
+        block, panel = _panel_at(plan, block_at(plan, index), place), task.shared + number * plan.panel_pitch
         for part in range(1, plan.parts):
-            addends = panels + part * plan.blocks * plan.block_size
-            for at in range(0, plan.block_size, width):
-                store(panels + at, add(load(panels + at, width), load(addends + at, width)))
-        carry_weights(job, block_at(plan, number), panels)
+            addends = panel + part * plan.blocks * plan.block_size
+            for at in range(0, plan.panel_pitch, width):
+                store(panel + at, add(load(panel + at, width), load(addends + at, width)))
+        carry_weights(job, block, panel)
 
     return add_parts

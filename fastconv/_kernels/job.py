@@ -88,19 +88,25 @@ def expect_result(job: Job, box: int, group: int, first_filter: int) -> None:
 
 
 @inlined
+def _transform(port: Port, scratch: Floats, block: Floats) -> None:
+    for index in range(port.step_count):
+        call(port.steps[index].butterfly, port.steps[index], scratch, block)
+
+
+@inlined
 def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: Floats) -> None:
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
-    # Lanes run along groups or along channels, so one of these factors is 1.
-    lanes = min(job.plan.group_lanes, job.plan.groups - group) * min(port.channel_lanes, port.channels - channel)
-    start = array + _channel_offset(port, group, channel)
+    plan, start = job.plan, array + _channel_offset(port, group, channel)
+    groups, channels = min(plan.group_lanes, plan.groups - group), min(port.channel_lanes, port.channels - channel)
+    planes, lanes = (channels, groups) if port.apart else (1, channels)
     untransformed = job.scratch + port.staging_at if port.step_count else block
-    if port.step_count and not port.inward:
-        call(port.transform, port, job.scratch, block)
+    if not port.inward:
+        _transform(port, job.scratch, block)
     if port.watch:
         call(port.watch, untransformed, port.staging_size, job.task.non_finite)
-    call(port.move, port.window, job.workspace + port.window.cells_at, start, untransformed, lanes)
-    if port.step_count and port.inward:
-        call(port.transform, port, job.scratch, block)
+    call(port.move, port.window, job.workspace + port.window.cells_at, start, untransformed, planes, lanes)
+    if port.inward:
+        _transform(port, job.scratch, block)
 
 
 @inlined

@@ -73,8 +73,9 @@ def box_origin(window: Window, box: int) -> int:
     origin = 0
     for axis in range(window.rank - 1, -1, -1):
         span = window.spans[axis]
-        origin += _start(span, box) * span.stride
-        box //= span.boxes
+        if span.boxes > 1:  # where jobs are short, divisions show
+            origin += _start(span, box) * span.stride
+            box //= span.boxes
     return origin
 
 

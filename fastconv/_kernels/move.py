@@ -1,18 +1,18 @@
 """Copies located cells between an array and a block of scratch, in either direction.
 
 There is a kernel for each way in which the two layouts can meet. All take
-`(window, cell list, array, block, lanes)`, where `lanes` counts the channels to move.
+`(window, cell list, array, block, planes, lanes)`. A cell's lanes are adjacent in scratch, and its planes are not.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from .._machine.compiler import inlined
 from .._machine.memory import WORD, Floats, Integers
-from .._machine.vector import Emitter, load, load_alternate, store
+from .._machine.vector import Emitter
 from .locate import COUNT, HEADER, ORIGIN
 from .records import Window
 
@@ -32,29 +32,57 @@ def _move_scalars(inward: bool, array: Floats, stride: int, block: Floats, count
         _copy_scalars(block, 1, array, stride, count)
 
 
-def build_move_runs(inward: bool, planar: bool, width: int) -> Callable[..., None]:
-    """Scratch is contiguous along the runs of a planar window, and else along a cell's channels."""
+def _read(emitter: Emitter, source: Any, step: int) -> Any:
+    """With a step of 2, the two loads overlap by one, so that nothing beyond the last element is read."""
+    if step == 1:
+        return emitter.load(source)
+    low, high, count = emitter.load(source), emitter.load(emitter.at(source, emitter.lanes - 1)), emitter.lanes
+    return emitter.shuffle(low, high, [*range(0, count, 2), *range(count + 1, 2 * count, 2)])
 
-    def move_runs(window: Window, header: Integers, array: Floats, block: Floats, lanes: int) -> None:
+
+@intrinsic(prefer_literal=True)
+def _copy_vectors(typer: Any, width: Any, source: Any, step: Any, target: Any, count: Any) -> Any:
+    """In the widest vectors, up to `width`, that fit. The last overlaps the one before, and so needs no mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _, start, _, end, count = arguments
+
+        def copy(lanes: int, at: Any) -> None:
+            emitter, stride = Emitter(context, builder, source.dtype, lanes), step.literal_value
+            emitter.store(emitter.at(end, at), _read(emitter, emitter.at(start, builder.mul(at, WORD(stride))), stride))
+
+        done = builder.append_basic_block()
+        for lanes in (width.literal_value >> shift for shift in range(width.literal_value.bit_length())):
+            last = builder.sub(count, WORD(lanes))
+            with builder.if_then(builder.icmp_signed(">=", last, WORD(0))):
+                if lanes == width.literal_value:
+                    with cgutils.for_range_slice(builder, WORD(0), last, WORD(lanes)) as (at, _):
+                        copy(lanes, at)
+                else:
+                    copy(lanes, WORD(0))
+                copy(lanes, last)
+                builder.branch(done)
+        builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(width, source, step, target, types.int64), emit
+
+
+def build_move_runs(inward: bool, planar: bool, width: int) -> Callable[..., None]:
+    """Scratch is contiguous along the runs of a planar window, and else along a cell's lanes."""
+
+    def move_runs(window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int) -> None:
         last = window.spans[window.rank - 1]
         stride = last.stride * last.step if planar else window.lane_stride
-        for plane in range(lanes if planar else 1):
-            origin, base = array + (header[ORIGIN] + plane * window.lane_stride), block + plane * window.lane_pitch
+        for plane in range(planes):
+            origin, base = array + (header[ORIGIN] + plane * window.plane_stride), block + plane * window.plane_pitch
             for index in range(header[COUNT]):
                 cell = header + (HEADER + 3 * index)
                 outside, inside, length = origin + cell[0], base + cell[1], cell[2] if planar else lanes
-                at, end = 0, length - width  # the last vector overlaps the one before, and so needs no mask
-                if stride == 1 and end >= 0:
-                    source, target = (outside, inside) if inward else (inside, outside)
-                    while at < end:
-                        store(target + at, load(source + at, width))
-                        at += width
-                    store(target + end, load(source + end, width))
-                elif stride == 2 and end >= 0 and inward and planar:
-                    while at < end:
-                        store(inside + at, load_alternate(outside + 2 * at, width))
-                        at += width
-                    store(inside + end, load_alternate(outside + 2 * end, width))
+                if stride == 1:
+                    _copy_vectors(width, outside if inward else inside, 1, inside if inward else outside, length)
+                elif stride == 2 and inward and planar:
+                    _copy_vectors(width, outside, 2, inside, length)
                 else:
                     _move_scalars(inward, outside, stride, inside, length)
 
@@ -84,24 +112,30 @@ def _transposed(emitter: Emitter, rows: list[Any]) -> list[Any]:
 
 @intrinsic(prefer_literal=True)
 def _move_square(
-    typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any, cells: Any
+    typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any, places: Any
 ) -> Any:
-    """Transpose `side` adjacent cells by `side` channels. Channels beyond `lanes` fall on the last one."""
+    """Transpose `side` adjacent elements by `side` lanes. Those beyond `lanes` fall on the last one.
+
+    The elements' `places` in the block are those of a list of cells, or the multiples of a pitch.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _, _, origin, stride, lanes, base, cells = arguments
+        _, _, origin, stride, lanes, base, where = arguments
         emitter = Emitter(context, builder, array.dtype, side.literal_value)
         last = builder.sub(lanes, WORD(1))
         indices = range(side.literal_value)
         clamped = [builder.select(builder.icmp_signed("<", last, WORD(lane)), last, WORD(lane)) for lane in indices]
         outside = [emitter.at(origin, builder.mul(lane, stride)) for lane in clamped]
-        inside = [emitter.at(base, builder.load(emitter.at(cells, 3 * cell + 1))) for cell in indices]
+        if isinstance(places, types.Integer):
+            inside = [emitter.at(base, builder.mul(where, WORD(index))) for index in indices]
+        else:
+            inside = [emitter.at(base, builder.load(emitter.at(where, 3 * index + 1))) for index in indices]
         sources, targets = (outside, inside) if inward.literal_value else (inside, outside)
         rows = _transposed(emitter, [emitter.load(source) for source in sources])
-        for target, row in reversed(list(zip(targets, rows, strict=True))):  # the real last channel goes last
+        for target, row in reversed(list(zip(targets, rows, strict=True))):  # the real last lane goes last
             emitter.store(target, row)
 
-    return types.void(inward, side, array, types.int64, types.int64, block, cells), emit
+    return types.void(inward, side, array, types.int64, types.int64, block, places), emit
 
 
 @inlined
@@ -115,30 +149,51 @@ def _is_run(window: Window, cells: Integers, first: int, length: int, count: int
     return index == length
 
 
-def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
-    """The array is contiguous along its cells, and scratch along channels."""
+@inlined
+def _square_at(window: Window, cells: Integers, index: int, side: int, count: int) -> tuple[int, int]:
+    """Where a square that holds cell `index` starts, or -1, and the cell to go on from."""
+    if _is_run(window, cells, index, side, count):
+        return index, index + side
+    stop = index + 1
+    while _is_run(window, cells, index, stop + 1 - index, count):
+        stop += 1
+    overlaps = stop > index + 1 and _is_run(window, cells, stop - side, side, count)  # with the square before
+    return stop - side if overlaps else -1, stop
 
-    def move_transposed(window: Window, header: Integers, array: Floats, block: Floats, lanes: int) -> None:
+
+def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
+    """The array is contiguous along its cells."""
+
+    def move_transposed(
+        window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int
+    ) -> None:
         cells, count, stride = header + HEADER, header[COUNT], window.lane_stride
-        lane = 0
-        while lane < lanes:
-            origin, base, height = array + (header[ORIGIN] + lane * stride), block + lane, min(side, lanes - lane)
-            index = 0
-            while index < count:
-                if not _is_run(window, cells, index, side, count):  # step back, to overlap the square before
-                    rest = 1
-                    while _is_run(window, cells, index, rest + 1, count):
-                        rest += 1
-                    if rest == 1 or not _is_run(window, cells, index + rest - side, side, count):
-                        for single in range(index, index + rest):
-                            _move_scalars(
-                                inward, origin + cells[3 * single], stride, base + cells[3 * single + 1], height
-                            )
-                        index += rest
-                        continue
-                    index += rest - side
-                _move_square(inward, side, origin + cells[3 * index], stride, height, base, cells + 3 * index)
-                index += side
-            lane += side
+        for plane in range(planes):
+            for lane in range(0, lanes, side):
+                origin = array + (header[ORIGIN] + plane * window.plane_stride + lane * stride)
+                base, height, index = block + (plane * window.plane_pitch + lane), min(side, lanes - lane), 0
+                while index < count:
+                    first, stop = _square_at(window, cells, index, side, count)
+                    if first >= 0:
+                        _move_square(inward, side, origin + cells[3 * first], stride, height, base, cells + 3 * first)
+                    else:
+                        for cell in range(index, stop):
+                            _move_scalars(inward, origin + cells[3 * cell], stride, base + cells[3 * cell + 1], height)
+                    index = stop
 
     return move_transposed
+
+
+def build_move_crossed(inward: bool, side: int) -> Callable[..., None]:
+    """The array is contiguous along the planes, which come in whole squares: small groups, with channels last."""
+
+    def move_crossed(window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int) -> None:
+        stride, pitch = window.lane_stride, window.plane_pitch
+        for lane in range(0, lanes, side):
+            for plane in range(0, planes, side):
+                origin, base = array + (header[ORIGIN] + lane * stride + plane), block + (lane + plane * pitch)
+                for index in range(header[COUNT]):  # innermost, or LLVM would spend more on unrolling than on moving
+                    cell, height = header + (HEADER + 3 * index), min(side, lanes - lane)
+                    _move_square(inward, side, origin + cell[0], stride, height, base + cell[1], pitch)
+
+    return move_crossed

@@ -29,24 +29,23 @@ class Window(NamedTuple):
     spans: list[Span]
     rank: int
     ascending: int  # whether located cells come in the order of memory, with none repeated
-    lane_stride: int  # between the channels (or groups) of a block, in the array
-    lane_pitch: int  # the same, in scratch
+    lane_stride: int  # in the array, between the channels or groups that lie side by side in scratch
+    plane_stride: int  # and between the channels that do not
+    plane_pitch: int  # the same, in scratch
     cells_at: int  # where the workspace keeps the list of located cells
     padded_at: int  # the scratch that must read as zero where a box overhangs the array
     padded_size: int
 
 
 class Step(NamedTuple):
-    """`target = sum(factor * source)` over `run_count` runs of `length`: one row of a transform."""
+    """One butterfly of a transform, and the runs of elements to which it is applied."""
 
-    terms: int  # one to four
-    sources: Integers
-    quarters: Integers  # four times each factor
-    target: int
+    butterfly: int  # the address of its kernel
+    sources: Integers  # offsets along the outer axis, then along the inner
+    targets: Integers
+    runs: Integers  # (source offset, target offset) pairs
     run_count: int
     length: int
-    source_pitch: int
-    target_pitch: int
     from_block: int  # offsets are from the operand's block if set, else from the start of scratch
     to_block: int
 
@@ -69,9 +68,9 @@ class Port(NamedTuple):
     channel_stride: int  # the weights' "channels" are their filters
     channels: int
     channel_lanes: int  # how many are moved at once
-    locate: int  # the addresses of four kernels
+    apart: int  # whether they are planes, and not lanes
+    locate: int  # the addresses of three kernels
     move: int
-    transform: int
     watch: int  # zero, unless this port sends out what paired axes have summed
     steps: list[Step]
     step_count: int
@@ -80,23 +79,22 @@ class Port(NamedTuple):
     lines: Lines  # those that a job moves
 
 
-START, ADD, SUBTRACT = range(3)  # what a product does to an output; the first adds it to the bias
-
-
 class Product(NamedTuple):
-    """One of the matrix products that make a box: there is one per slot."""
+    """One of the matrix products that make a box: a slot's, or a stretch of its terms. It is summed in registers."""
 
     rows: Integers  # (left offset, out offset) pairs
-    row_count: int
+    row_count: int  # whole tiles
     tall_count: int  # of those rows, how many go to tiles of full height
     terms: Integers  # (left offset, right offset) pairs
     term_count: int
-    depth: int  # terms summed in registers, before they are added to the outputs
     left_at: int  # slots that differ only by these two offsets share their tables
     right_at: int
-    targets: Integers  # (offset of an output, action) pairs
-    target_count: int
-    column_pitch: int  # between the filters of sums whose lanes run along pixels
+    out_at: int
+    addends: Integers  # (offset, sign) of each earlier product that this one gathers
+    addend_count: int
+    takes_bias: int
+    right_pitch: int  # between columns that are not adjacent
+    out_pitch: int
     row_pitch: int  # for a sliding tile: between its rows in the band, and between its taps in the panel
     tap_pitch: int
 
@@ -110,6 +108,7 @@ class Plan(NamedTuple):
     multiply: int
     products: list[Product]
     product_count: int
+    prefetches: int
 
     groups: int
     channels: int  # per group
@@ -123,6 +122,7 @@ class Plan(NamedTuple):
     filter_blocks: int
     blocks: int
     chunk: int  # channels of a panel that are packed at once
+    ragged: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
     resident: int  # how many blocks a thread's scratch holds
@@ -145,13 +145,13 @@ class Plan(NamedTuple):
 class Task(NamedTuple):
     """A plan and the arrays of one call."""
 
-    plan: Plan
     image: ArrayData
     weights: ArrayData
     result: ArrayData
     bias: ArrayData  # read only if `has_bias`
     has_bias: int
-    shared: Floats
     first_box: int  # the boxes that a weight gradient sums
     stop_box: int
+    plan: Plan  # from here on, the same for every call
+    shared: Floats
     non_finite: Integers  # set if a NaN or an infinity was written

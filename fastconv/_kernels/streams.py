@@ -22,12 +22,13 @@ def aim(stream: Integers, origin: Floats, lines: Lines) -> None:
 
 @inlined
 def _advance(stream: Integers) -> None:
-    origin, cursor = stream[ORIGIN], stream[CURSOR]
-    stop = min(stream[END], cursor + stream[STEP])
-    stream[CURSOR] = stop
-    while cursor < stop:
-        prefetch(origin + word_at(cursor))
-        cursor += WORD_BYTES
+    cursor = stream[CURSOR]
+    if cursor < stream[END]:
+        origin, stop = stream[ORIGIN], min(stream[END], cursor + stream[STEP])
+        stream[CURSOR] = stop
+        while cursor < stop:
+            prefetch(origin + word_at(cursor))
+            cursor += WORD_BYTES
 
 
 @inlined

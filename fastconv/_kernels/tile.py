@@ -5,12 +5,12 @@
 
 `left` is always the band of the image. A correlation's rows are pixels and its terms are taps;
 a weight gradient swaps the two tables. Rank, stride and dilation exist only in those tables.
-A product may go to several outputs, with either sign: that is the inverse transform of paired axes.
+Before it is stored, a product may gather earlier ones, with either sign: the inverse transform of paired axes.
 """
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntFlag
 from typing import Any, NamedTuple
 
@@ -19,10 +19,12 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 from .._machine.compiler import inlined
-from .._machine.memory import WORD, Floats, Integers
+from .._machine.memory import WORD, Floats, Integers, invariant
 from .._machine.vector import Emitter
-from .records import ADD, START, SUBTRACT, Product
+from .records import Product
 from .streams import fetch_ahead
+
+NOTHING, BIAS, EARLIER = range(3)  # what a product is added to; the last is what `out` holds
 
 
 class Vectors(IntFlag):
@@ -38,7 +40,6 @@ class Tile(NamedTuple):
     columns: int
     lanes: int
     vectors: int  # `Vectors`
-    depth: int  # terms summed before they are added to `out`: bounds both rounding and the cache footprint
     slide: int = 1  # taps in one term. They lie one row of the tile apart, so rows share their loads
 
     @property
@@ -46,10 +47,10 @@ class Tile(NamedTuple):
         """A second height, so that few rows are wasted at the end."""
         return self.rows * 2 // 3
 
-    def tall_count(self, rows: int) -> int:
-        """How many of `rows` to give to whole tiles of full height, so that short ones waste least on the rest."""
-        counts = range(rows - rows % self.rows, -1, -self.rows)[:2]
-        return min(counts, key=lambda count: (count - rows) % self.short_rows)
+    def covering(self, rows: int) -> tuple[int, int]:
+        """The rows of the tall tiles, and of the short ones, that cover `rows` with least waste."""
+        talls = range(rows - rows % -self.rows, -1, -self.rows)[:3]
+        return min(((tall, -(min(0, tall - rows) // self.short_rows) * self.short_rows) for tall in talls), key=sum)
 
 
 class SumsType(types.Type):
@@ -71,21 +72,33 @@ class _SumsModel(models.PrimitiveModel):
 class _TileEmitter(Emitter):
     def __init__(self, context: Any, builder: Any, sums: SumsType) -> None:
         super().__init__(context, builder, sums.dtype, sums.lanes)
-        self.vectors = sums.vectors
+        self.sums, self.places = sums, list(itertools.product(range(sums.rows), range(sums.columns)))
 
     def read(self, side: Vectors, pointer: Any) -> Any:
-        return self.load(pointer) if side in self.vectors else self.broadcast(self.builder.load(pointer))
+        return self.load(pointer) if side in self.sums.vectors else self.broadcast(self.builder.load(pointer))
 
     def step(self, pointer: Any, pitch: Any, count: int) -> Any:
         return self.at(pointer, self.builder.mul(pitch, WORD(count)))
 
-    def column(self, side: Vectors, pointer: Any, column: int, pitch: Any) -> Any:
-        """Columns are adjacent, unless lanes run along pixels: then each is a plane, `pitch` apart."""
-        if side not in self.vectors:
-            return self.at(pointer, column)
-        if Vectors.LEFT in self.vectors:
-            return self.step(pointer, pitch, column)
-        return self.at(pointer, column * self.lanes)
+    def right_column(self, right: Any, column: int, pitch: Any) -> Any:
+        """Columns lie `pitch` apart, unless they are adjacent vectors of filters."""
+        if Vectors.RIGHT | Vectors.OUT in self.sums.vectors:
+            return self.at(right, column * self.lanes)
+        return self.step(right, pitch, column)
+
+    def outputs(self, out: Any, rows: Any, pitch: Any) -> list[Any]:
+        """Where each of `places` goes. Columns are adjacent, unless lanes run along pixels: then each is a plane."""
+        offsets = [invariant(self.builder.load(self.at(rows, 2 * row + 1))) for row in range(self.sums.rows)]
+        starts = [self.at(out, offset) for offset in offsets]
+        if Vectors.RIGHT in self.sums.vectors:
+            return [self.at(starts[row], column * self.lanes) for row, column in self.places]
+        return [self.step(starts[row], pitch, column) for row, column in self.places]
+
+    def combined(self, totals: Any, combine: Any, operands: Iterable[Any]) -> Any:
+        for place, operand in zip(self.places, operands, strict=True):
+            total = combine(operand, self.builder.extract_value(totals, place))
+            totals = self.builder.insert_value(totals, total, place)
+        return totals
 
 
 @intrinsic(prefer_literal=True)
@@ -99,47 +112,36 @@ def _zeros(typer: Any, like: Any, rows: Any, columns: Any, lanes: Any, vectors: 
 
 
 @intrinsic
-def _row_starts(typer: Any, sums: Any, left: Any, rows: Any, count: Any) -> Any:
-    """A pointer per row of the tile. Rows beyond `count` repeat the first."""
+def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
     starts = types.UniTuple(left, sums.rows)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, left, rows, count = arguments
-        entries = [
-            builder.select(builder.icmp_signed(">", count, WORD(row)), WORD(2 * row), WORD(0))
-            for row in range(sums.rows)
-        ]
-        pointers = [builder.gep(left, [builder.load(builder.gep(rows, [entry]))]) for entry in entries]
-        return context.make_tuple(builder, starts, pointers)
+        _, left, rows = arguments
+        offsets = [builder.load(builder.gep(rows, [WORD(2 * row)])) for row in range(sums.rows)]
+        return context.make_tuple(builder, starts, [builder.gep(left, [offset]) for offset in offsets])
 
-    return starts(sums, left, rows, types.int64), emit
+    return starts(sums, left, rows), emit
 
 
 @intrinsic
-def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitches: Any) -> Any:
-    """`sums[row][column] + starts[row][offset] * right[column]`, for the whole tile."""
+def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any) -> Any:
+    """`sums[row][column] + starts[row][term.first] * right[term.second + column]`, for the whole tile."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        totals, starts, offset, right, pitches = arguments
-        emitter, (column_pitch, row_pitch, tap_pitch) = (
-            _TileEmitter(context, builder, sums),
-            cgutils.unpack_tuple(builder, pitches),
-        )
+        totals, starts, right, term, pitches = arguments
+        emitter, starts = _TileEmitter(context, builder, sums), cgutils.unpack_tuple(builder, starts)
+        column_pitch, row_pitch, tap_pitch = cgutils.unpack_tuple(builder, pitches)
+        left_offset, right_offset = (builder.load(emitter.at(term, side)) for side in range(2))
 
         @functools.cache
         def left_value(row: int) -> Any:
-            start = (
-                emitter.step(builder.extract_value(starts, 0), row_pitch, row)
-                if sums.slide > 1
-                else builder.extract_value(starts, row)
-            )
-            return emitter.read(Vectors.LEFT, emitter.at(start, offset))
+            start = emitter.step(starts[0], row_pitch, row) if sums.slide > 1 else starts[row]
+            return emitter.read(Vectors.LEFT, emitter.at(start, left_offset))
 
         @functools.cache
         def right_value(column: int, tap: int) -> Any:
-            return emitter.read(
-                Vectors.RIGHT, emitter.column(Vectors.RIGHT, emitter.step(right, tap_pitch, tap), column, column_pitch)
-            )
+            start = emitter.right_column(emitter.step(right, tap_pitch, tap), column, column_pitch)
+            return emitter.read(Vectors.RIGHT, emitter.at(start, right_offset))
 
         # The shorter side stays in registers while the longer streams by.
         places = itertools.product(range(sums.rows), range(sums.columns), range(sums.slide))
@@ -152,38 +154,56 @@ def _add_term(typer: Any, sums: Any, starts: Any, offset: Any, right: Any, pitch
             totals = builder.insert_value(totals, total, (row, column))
         return totals
 
-    return sums(sums, starts, types.int64, right, pitches), emit
+    return sums(sums, starts, right, term, pitches), emit
 
 
-def _writer(action: int) -> Any:
-    @intrinsic
-    def write(typer: Any, sums: Any, out: Any, rows: Any, count: Any, bias: Any, pitch: Any) -> Any:
-        """Apply the first `count` rows to `out`."""
+@intrinsic
+def _as_outputs(typer: Any, sums: Any) -> Any:
+    """Where `out` is scalar, each vector shrinks to the sum of its lanes."""
+    lanes = sums.lanes if Vectors.OUT in sums.vectors else 1
+    outputs = SumsType(sums.dtype, sums.rows, sums.columns, lanes, int(sums.vectors), sums.slide)
 
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            totals, out, rows, count, bias, pitch = arguments
-            emitter = _TileEmitter(context, builder, sums)
-            combine = builder.fsub if action == SUBTRACT else builder.fadd
-            for row in range(sums.rows):
-                with cgutils.if_likely(builder, builder.icmp_signed(">", count, WORD(row))):
-                    start = emitter.at(out, builder.load(emitter.at(rows, 2 * row + 1)))
-                    for column in range(sums.columns):
-                        total = builder.extract_value(totals, (row, column))
-                        place = emitter.column(Vectors.OUT, start, column, pitch)
-                        if Vectors.OUT not in sums.vectors:
-                            total, base = emitter.sum_lanes(total), builder.load(place)
-                        elif action == START:
-                            base = emitter.read(Vectors.RIGHT, emitter.column(Vectors.RIGHT, bias, column, pitch))
-                        else:
-                            base = emitter.load(place)
-                        emitter.store(place, combine(base, total))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emitter, totals = _TileEmitter(context, builder, sums), ir.Constant(context.get_value_type(outputs), None)
+        for place in emitter.places:
+            totals = builder.insert_value(
+                totals, emitter.folded(builder.extract_value(*arguments, place), lanes), place
+            )
+        return totals
 
-        return types.void(sums, out, rows, types.int64, bias, types.int64), emit
-
-    return write
+    return outputs(sums), emit
 
 
-_start, _add, _subtract = map(_writer, (START, ADD, SUBTRACT))
+@intrinsic
+def _plus(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any, sign: Any) -> Any:
+    """`sums + sign * out`. With a branch for each sign, LLVM would load all of `out` ahead of both, and spill."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emitter = _TileEmitter(context, builder, sums)
+        add = functools.partial(emitter.multiply_add, emitter.broadcast(builder.sitofp(arguments[4], emitter.element)))
+        return emitter.combined(arguments[0], add, map(emitter.load, emitter.outputs(*arguments[1:4])))
+
+    return sums(sums, out, rows, types.int64, types.int64), emit
+
+
+@intrinsic
+def _plus_bias(typer: Any, sums: Any, bias: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emitter, pitch = _TileEmitter(context, builder, sums), sums.lanes if Vectors.RIGHT in sums.vectors else 1
+        row = (emitter.read(Vectors.RIGHT, emitter.at(arguments[1], column * pitch)) for _, column in emitter.places)
+        return emitter.combined(arguments[0], builder.fadd, row)
+
+    return sums(sums, bias), emit
+
+
+@intrinsic
+def _store(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        emitter = _TileEmitter(context, builder, sums)
+        for place, output in zip(emitter.places, emitter.outputs(*arguments[1:]), strict=True):
+            emitter.store(output, builder.extract_value(arguments[0], place))
+
+    return types.void(sums, out, rows, types.int64), emit
 
 
 class _Operands(NamedTuple):
@@ -191,51 +211,46 @@ class _Operands(NamedTuple):
     left: Floats
     right: Floats
     out: Floats
+    base: int
     bias: Floats
     streams: Integers
 
 
 @inlined
-def _run(sums: Any, operands: _Operands, row: int, count: int, first: int, depth: int) -> None:
-    product, left, right, out, bias, streams = operands
+def _run(sums: Any, operands: _Operands, row: int) -> None:
+    """Every load of an output comes before every store, so the last row may be repeated to fill a tile."""
+    product, left, right, out, base, bias, streams = operands
     fetch_ahead(streams)
-    rows, terms, pitch = product.rows + 2 * row, product.terms + 2 * first, product.column_pitch
-    starts, pitches = _row_starts(sums, left, rows, count), (pitch, product.row_pitch, product.tap_pitch)
-    for term in range(depth):
-        sums = _add_term(sums, starts, terms[2 * term], right + terms[2 * term + 1], pitches)
-    for index in range(product.target_count):
-        target, action = out + product.targets[2 * index], product.targets[2 * index + 1]
-        if action == START and first == 0:
-            _start(sums, target, rows, count, bias, pitch)
-        elif action == SUBTRACT:
-            _subtract(sums, target, rows, count, bias, pitch)
-        else:
-            _add(sums, target, rows, count, bias, pitch)
+    rows = product.rows + 2 * row
+    starts, pitches = _row_starts(sums, left, rows), (product.right_pitch, product.row_pitch, product.tap_pitch)
+    for term in range(product.term_count):
+        sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches)
+    totals, target, pitch = _as_outputs(sums), out + product.out_at, product.out_pitch
+    if base == EARLIER:
+        totals = _plus(totals, target, rows, pitch, 1)
+    else:
+        for index in range(product.addend_count):
+            totals = _plus(totals, out + product.addends[2 * index], rows, pitch, product.addends[2 * index + 1])
+        if base == BIAS:
+            totals = _plus_bias(totals, bias)
+    _store(totals, target, rows, pitch)
 
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
-    tall, short, (_, columns, lanes, vectors, _, slide) = tile.rows, tile.short_rows, tile
+    short, (tall, columns, lanes, vectors, slide) = tile.short_rows, tile
 
-    def multiply(product: Product, left: Floats, right: Floats, out: Floats, bias: Floats, streams: Integers) -> None:
-        """The module's formula. `bias` is one row, laid out like a row of `right`."""
-        operands = _Operands(product, left + product.left_at, right + product.right_at, out, bias, streams)
-        first = 0
-        while first == 0 or first < product.term_count:  # a product of no terms still writes the bias
-            row, depth = 0, min(product.depth, product.term_count - first)
-            while row < product.tall_count:
-                _run(_zeros(left, tall, columns, lanes, vectors, slide), operands, row, tall, first, depth)
-                row += tall
-            while row < product.row_count:
-                _run(
-                    _zeros(left, short, columns, lanes, vectors, slide),
-                    operands,
-                    row,
-                    product.row_count - row,
-                    first,
-                    depth,
-                )
-                row += short
-            first += product.depth
+    def multiply(
+        product: Product, left: Floats, right: Floats, out: Floats, base: int, bias: Floats, streams: Integers
+    ) -> None:
+        """The module's formula. `bias` has a value for each lane of each column."""
+        operands = _Operands(product, left + product.left_at, right + product.right_at, out, base, bias, streams)
+        row = 0
+        while row < product.tall_count:
+            _run(_zeros(left, tall, columns, lanes, vectors, slide), operands, row)
+            row += tall
+        while row < product.row_count:
+            _run(_zeros(left, short, columns, lanes, vectors, slide), operands, row)
+            row += short
 
     return multiply

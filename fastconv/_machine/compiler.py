@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -29,7 +28,7 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(build: Callable[..., Callable[..., None]], dtype: str, *variant: int) -> Any:
+def kernel(build: Callable[..., Callable[..., None]], dtype: str, *variant: int | str) -> Any:
     """Compile the function `build(*variant)` to a C callback, with the signature that it is annotated with.
 
     The function may close over plain values only: anything else would defeat the cache.
@@ -47,9 +46,10 @@ def signature_of(function: Callable[..., None], dtype: str) -> Any:
     return numba.void(*(numba_type(annotation, getattr(numba, dtype)) for annotation in annotations))
 
 
-def _compile(function: Callable[..., None], dtype: str, variant: tuple[int, ...]) -> Any:
+def _compile(function: Callable[..., None], dtype: str, variant: tuple[int | str, ...]) -> Any:
     # Numba keys its cache and its symbols by name, and watches the defining file only.
-    function.__qualname__ = re.sub(r"\W+", "_", f"{function.__name__} {dtype} {variant} {_fingerprint()}")
+    digest = hashlib.sha256(f"{variant} {_fingerprint()}".encode()).hexdigest()[:24]
+    function.__qualname__ = f"{function.__name__}_{dtype}_{digest}"
     signature = signature_of(function, dtype)
     for _ in range(2):
         # A damaged or unwritable cache can raise nearly anything. A real error comes again below.

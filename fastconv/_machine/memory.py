@@ -92,6 +92,12 @@ def freeze(record: tuple[Any, ...]) -> np.ndarray:
     return frozen
 
 
+def invariant(load: Any) -> Any:
+    """Mark a load from a plan, which no kernel writes, so that it can leave loops."""
+    load.set_metadata("invariant.load", load.module.add_metadata([]))
+    return load
+
+
 @infer_getattr
 class _RecordFields(AttributeTemplate):
     key = RecordType
@@ -103,8 +109,7 @@ class _RecordFields(AttributeTemplate):
 @lower_getattr_generic(RecordType)
 def _read_field(context: Any, builder: Any, owner: RecordType, words: Any, name: str) -> Any:
     annotation = owner.record.__annotations__[name]
-    word = builder.load(builder.gep(words, [WORD(owner.record._fields.index(name))]))
-    word.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets it leave loops
+    word = invariant(builder.load(builder.gep(words, [WORD(owner.record._fields.index(name))])))
     if annotation is int:
         return word
     if annotation == ArrayData:

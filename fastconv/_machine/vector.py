@@ -66,11 +66,15 @@ class Emitter:
             ir.FunctionType(self.type, [self.type]), "", f"={register},0,~{{memory}}", [value], side_effect=True
         )
 
-    def sum_lanes(self, value: Any) -> Any:
-        while (half := value.type.count // 2) > 0:
+    def folded(self, value: Any, lanes: int) -> Any:
+        """Add the halves of `value` until it has this many lanes."""
+        while (half := value.type.count // 2) >= lanes:
             low, high = (self.shuffle(value, value, range(start, start + half)) for start in (0, half))
             value = self.builder.fadd(low, high)
-        return self.builder.extract_element(value, INDEX(0))
+        return value
+
+    def sum_lanes(self, value: Any) -> Any:
+        return self.builder.extract_element(self.folded(value, 1), INDEX(0))
 
 
 def _operation(result: Any, operands: tuple[Any, ...], vector: VectorType, write: Any) -> Any:
@@ -90,18 +94,6 @@ def load(typer: Any, pointer: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def load_alternate(typer: Any, pointer: Any, lanes: Any) -> Any:
-    """Every other element. The two loads overlap by one, so that nothing beyond the last is read."""
-    vector = VectorType(pointer.dtype, lanes.literal_value)
-
-    def write(emitter: Emitter, at: Any, _: Any) -> Any:
-        low, high, count = emitter.load(at), emitter.load(emitter.at(at, emitter.lanes - 1)), emitter.lanes
-        return emitter.shuffle(low, high, [*range(0, count, 2), *range(count + 1, 2 * count, 2)])
-
-    return _operation(vector, (pointer, lanes), vector, write)
-
-
-@intrinsic(prefer_literal=True)
 def broadcast(typer: Any, scalar: Any, lanes: Any) -> Any:
     vector = VectorType(scalar, lanes.literal_value)
     return _operation(vector, (scalar, lanes), vector, lambda emitter, value, _: emitter.broadcast(value))
@@ -115,11 +107,6 @@ def store(typer: Any, pointer: Any, vector: Any) -> Any:
 @intrinsic
 def add(typer: Any, left: Any, right: Any) -> Any:
     return _operation(left, (left, right), left, lambda emitter, *values: emitter.builder.fadd(*values))
-
-
-@intrinsic
-def multiply(typer: Any, left: Any, right: Any) -> Any:
-    return _operation(left, (left, right), left, lambda emitter, *values: emitter.builder.fmul(*values))
 
 
 @intrinsic

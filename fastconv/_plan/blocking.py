@@ -1,16 +1,29 @@
 """The ways in which a problem can be cut into jobs."""
 
 import math
+import os
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .in_place import reads_weights_in_place
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
+PARTS_PER_CORE = 8  # enough to even out the threads, and each takes memory
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
+
+
+class Keeping(IntEnum):
+    """Where blocks of weights, or of their gradient, are kept."""
+
+    LAST = 0  # each thread has one
+    ALL = 1  # each thread keeps all that it has packed
+    SHARED = 2
+    IN_PLACE = 3  # nothing is packed
 
 
 class Blocking(NamedTuple):
@@ -21,8 +34,7 @@ class Blocking(NamedTuple):
     channel_span: Any
     filter_span: Any
     parts: Any
-    shared: Any  # whether threads share the packed weights, or the parts of their gradient
-    resident: Any  # if not: whether a thread keeps every block that it has packed
+    keeping: Any
 
     def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
         def value(field: Any) -> int:
@@ -62,13 +74,14 @@ def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     boxes = _boxes(problem, strategy)
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
-        rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, np.arange(3))
-        return Blocking(
-            tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping == 2, keeping == 1
-        )
+        ways = [] if strategy.lanes is Lanes.CHANNELS else [Keeping.LAST, Keeping.ALL, Keeping.SHARED]
+        ways += [Keeping.IN_PLACE] * reads_weights_in_place(problem, strategy)
+        rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, np.array(ways))
+        return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping)
     groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)
     channels = np.minimum(_even_cuts(problem.channels, CHANNEL_UNIT, 512, 2), problem.channels)
-    rows, groups, channels, filters, parts = np.ix_(
-        np.arange(len(boxes)), groups, channels, filters, 2 ** np.arange(MOST_PARTS.bit_length())
+    parts = 2 ** np.arange(min(MOST_PARTS, PARTS_PER_CORE * (os.cpu_count() or 1)).bit_length())
+    rows, groups, channels, filters, parts = np.ix_(np.arange(len(boxes)), groups, channels, filters, parts)
+    return Blocking(
+        tuple(boxes.T[:, rows]), groups, channels, filters, parts, np.where(parts > 1, Keeping.SHARED, Keeping.LAST)
     )
-    return Blocking(tuple(boxes.T[:, rows]), groups, channels, filters, parts, parts > 1, False)

@@ -7,6 +7,7 @@ then fitted to the real batch and threads.
 import functools
 import math
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from . import blocking, strategy
@@ -17,7 +18,7 @@ from .strategy import Lanes, Strategy
 
 NOMINAL_BATCH = 4
 CLOSE = 1.15
-CYCLES_PER_THREAD = 60_000  # less work than this does not pay for waking one
+CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
 
@@ -40,23 +41,13 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     tile = way.tile
     terms = problem.channels * math.prod(len(form.products) * form.tiles for form in way.forms(problem))
     panels = math.ceil(problem.groups / way.group_lanes) * math.ceil(problem.filters / way.filter_lanes)
-    rows = tile.rows * (tile.lanes if way.lanes is Lanes.PIXELS else 1)
+    rows = tile.rows * (tile.lanes if way.lanes is Lanes.PIXELS else way.term_channels)
     return terms * panels * per_term(tile, problem.itemsize, True)[0] / rows
 
 
-def _useful_threads(problem: Problem, way: Strategy, threads: int) -> int:
-    elements = problem.groups * (problem.channels + problem.filters) * math.prod(axis.outputs for axis in problem.axes)
-    return max(
-        1, min(threads, int((_least_cycles(problem, way) + elements + problem.weight_count) / CYCLES_PER_THREAD))
-    )
-
-
-def _shortlist(problem: Problem, may_pair: bool) -> list[tuple[float, Strategy]]:
+def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, Strategy]]:
     """By ascending least cycles. Of strategies that differ in their tile alone, the wasteful ones are left out."""
-    ranked = sorted(
-        ((_least_cycles(problem, way), way) for way in strategy.candidates(problem, may_pair)),
-        key=lambda entry: entry[0],
-    )
+    ranked = sorted(((_least_cycles(problem, way), way) for way in ways), key=lambda entry: entry[0])
     best: dict[tuple[object, ...], float] = {}
     return [
         (cycles, way)
@@ -66,8 +57,12 @@ def _shortlist(problem: Problem, may_pair: bool) -> list[tuple[float, Strategy]]
 
 
 @functools.lru_cache(maxsize=1024)
-def _best(problem: Problem, may_pair: bool) -> Strategy:
-    shortlist = _shortlist(problem, may_pair)
+def _best(problem: Problem, may_pair: bool, like: Strategy | None = None) -> tuple[Strategy, float]:
+    """With its cycles on one thread. Given `like`, the best of the strategies that give the same bits."""
+    ways = list(strategy.candidates(problem, may_pair))
+    if like:
+        ways = [way._replace(depth=like.depth) for way in ways if way.arithmetic == like.arithmetic] or [like]
+    shortlist = _shortlist(problem, ways)
     best, best_cycles = shortlist[0][1], math.inf
     for least_cycles, way in shortlist:
         if (
@@ -75,19 +70,20 @@ def _best(problem: Problem, may_pair: bool) -> Strategy:
             and (cycles := _cheapest(problem, way, blocking.candidates(problem, way), 1)[0]) < best_cycles
         ):
             best, best_cycles = way, cycles
-    return best
+    return best, best_cycles
 
 
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
-    way = _best(problem.nominal(problem.axes[0].outputs if problem.gradient else NOMINAL_BATCH), may_pair)
-    options = blocking.candidates(problem, way)
+    like = None if problem.gradient else _best(problem.nominal(NOMINAL_BATCH), may_pair)[0]
+    way, rough_cycles = _best(problem.nominal(problem.axes[0].outputs), may_pair, like)
+    options, useful_threads = blocking.candidates(problem, way), max(1, int(rough_cycles / CYCLES_PER_THREAD))
     if problem.gradient:  # its boxes and parts order the sums too, so they suit the machine rather than the call
-        _, nominal = _cheapest(problem, way, options, _useful_threads(problem, way, os.cpu_count() or 1))
-        options = options._replace(box=nominal.box, parts=nominal.parts, shared=nominal.shared)
-    threads = _useful_threads(problem, way, threads)
+        _, nominal = _cheapest(problem, way, options, min(useful_threads, os.cpu_count() or 1))
+        options = options._replace(box=nominal.box, parts=nominal.parts, keeping=nominal.keeping)
+    threads = min(useful_threads, threads)
     _, cut = _cheapest(problem, way, options, threads)
     model = Model(problem, way, nominal if problem.gradient else cut)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
-    part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.traffic.rows / way.tile.depth), CYCLES_PER_PART / box_cycles)
+    part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.traffic.rows / way.depth), CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

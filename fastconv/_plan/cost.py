@@ -11,39 +11,12 @@ import numpy as np
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
-from .blocking import Blocking
+from .blocking import CHANNEL_UNIT, Blocking, Keeping
+from .pairing import spare_planes
+from .prices import PRICES
 from .problem import Problem
 from .strategy import Lanes, Strategy
 from .traffic import Traffic, Work, ceil, spill, total
-
-# Least squares over random plans of some hundred layers. A line's price is the part of its fetch
-# that arithmetic does not hide.
-PRICES = {
-    "tile cycle": 0.72,
-    "tile load": 0.17,
-    "tile": 8.0,
-    "tile store": 1.7,
-    "lane sum": 2.2,
-    "call": 32.0,
-    "job": 280.0,
-    "round": 11000.0,
-    "located cell": 1.8,
-    "run": 2.5,
-    "copied vector": 0.8,
-    "copied scalar": 1.2,
-    "transposed vector": 2.7,
-    "mixed vector": 1.3,
-    "mixed run": 12.0,
-    "level 2 line": 0.8,
-    "level 2 line in tile": 0.6,
-    "level 3 line": 1.9,
-    "level 3 line in tile": 1.6,
-    "level 3 weights line": 0.9,
-    "shared line": 14.0,
-    "strided line": 1.5,
-    "array line": 5.0,
-    "array run": 5.0,
-}
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
 SHARED_SPARE_BYTES = 4 * 2**20
@@ -65,7 +38,7 @@ class Model:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
         self.problem, self.strategy, self.blocking, self.cpu = problem, strategy, blocking, cpu.current()
         self.traffic = traffic = Traffic(problem, strategy, blocking.box)
-        forms = traffic.forms
+        forms, self.shared = traffic.forms, np.equal(blocking.keeping, Keeping.SHARED)
         self.boxes = math.prod(ceil(form.tiles, extent) for form, extent in zip(forms, traffic.box, strict=True))
         self.products = math.prod(len(form.products) for form in forms)
         self.slots = math.prod(form.slots for form in forms)
@@ -80,8 +53,9 @@ class Model:
         )
         # Cache lines of the band, of one panel's sums, and of one block of weights.
         lines = problem.itemsize / cpu.LINE_BYTES
-        planes = self.slots if problem.gradient else math.prod(len(form.outputs) for form in forms)
-        self.band = traffic.band_cells * strategy.cell_width * self.band_blocks * lines
+        outputs = math.prod(len(form.outputs) for form in forms)
+        planes = self.slots if problem.gradient else outputs + spare_planes(forms)
+        self.band = (traffic.band_cells * strategy.cell_width * lines + 0.5 * strategy.planar) * self.band_blocks
         self.sums = (
             planes
             * traffic.rows
@@ -101,13 +75,21 @@ class Model:
         )
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
         cycles, loads = per_term(tile, self.problem.itemsize, aligned)
-        pieces = ceil(terms, tile.depth * tile.slide)
+        pieces = ceil(terms, self.strategy.depth * tile.slide)
+        # The right side should stay in level 1 from tile to tile, beside the left and the table of terms.
+        sides = (tile.columns, Vectors.RIGHT), (tile.rows, Vectors.LEFT)
+        right_lines, left_lines = (
+            count * (tile.lanes if tile.vectors & side else 1) * self.problem.itemsize / cpu.LINE_BYTES
+            for count, side in sides
+        )
+        term_lines = (right_lines + left_lines + 0.25) / tile.slide
         stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native)
         return {
-            "call": 1,
+            "call": pieces,
             "tile cycle": count * terms * cycles,
             "tile load": count * terms * loads,
             "tile": count * pieces,
+            "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
 
@@ -115,52 +97,70 @@ class Model:
         return total((self.group_panels * self.panels * self.blocking.channel_span, self.traffic.weights()))
 
     def _correlate(self, threads: int) -> tuple[Any, Work]:
-        shared, band, level1, level2, traffic = self.blocking.shared, self.band, self.level1, self.level2, self.traffic
-        jobs, bands = self.boxes * self.blocks, self.boxes * self.blocks / self.filter_blocks
-        busy, sums, slot_band = np.minimum(jobs, threads), self.sums * self.panels, band / self.slots
-        targets = math.prod(sum(map(len, form.outputs)) / form.slots for form in traffic.forms)
-        # Level 2 must hold one job for the band to stay, and all the weights for them to.
-        band_lost = spill(band + sums + self.block + traffic.prefetched_lines * self.band_blocks, level2)
-        weights_lost = np.where(
-            shared | self.blocking.resident, spill(band + sums + self.block * self.blocks, level2), band_lost
-        )
-        misses = {
-            "level 2 line in tile": self.panels
-            * band
-            * spill(slot_band + self.block / self.panels / self.slots, level1)
-            * self._refetches(),
-            "level 3 line in tile": band * np.maximum(band_lost, self.panels * spill(slot_band + sums, level2)),
-            "level 3 weights line": self.block * weights_lost,
-            "level 2 line": sums * spill(sums + band, level1),
-            "level 3 line": sums * band_lost,
-            "job": 1,
+        traffic, keeping = self.traffic, self.blocking.keeping
+        jobs = self.boxes * self.blocks
+        busy = np.minimum(jobs, threads)
+        bands = np.maximum(jobs / self.filter_blocks, busy)
+        terms = self.products * self.problem.channels / self.slots / self.strategy.term_channels
+        targets = 1 + 0.25 * sum(self.strategy.paired)  # a gathered product costs less than a stored one
+        banded = {
+            "level 2 line": self.band * spill(self.band, self.level1),
+            "level 3 line": self.band * spill(self.band, self.level2),
         }
-        packs = np.where(
-            shared, self.blocks, np.where(self.blocking.resident, np.minimum(jobs, busy * self.blocks), jobs)
-        )
+        packs = np.choose(keeping, [jobs, np.minimum(jobs, busy * self.blocks), self.blocks, 0])
+        packed = {
+            "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
+            "level 3 line": self.block * spill(self._kept(), self.level2),
+        }
         return jobs, total(
-            (
-                jobs * self.panels * self.slots,
-                self._multiply(traffic.rows, self.products * self.problem.channels / self.slots, targets),
-            ),
+            (jobs * self.panels * self.slots, self._multiply(traffic.rows, terms, targets)),
+            (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
             (jobs * self.panels, traffic.result()),
-            (jobs, misses),
-            (np.maximum(bands, busy) * self.band_blocks, traffic.image()),
-            (
-                np.maximum(bands, busy),
-                {"level 3 line": band * spill(band, level2), "level 2 line": band * spill(band, level1)},
-            ),
+            (jobs, self._correlation_misses(terms)),
+            (bands * self.band_blocks, traffic.image()),
+            (bands * np.logical_not(traffic.reads_in_place), banded),
             (np.maximum(self.boxes, busy), traffic.locate()),
             (packs, self._carry_weights()),
-            (
-                packs,
-                {
-                    "shared line": self.block * shared * np.minimum(self.boxes, threads),
-                    "level 3 line": self.block * spill(self._kept(), level2),
-                },
-            ),
-            (shared * threads, {"round": 1}),
+            (packs, packed),
+            (self.shared * threads, {"round": 1}),
         )
+
+    def _correlation_misses(self, terms: float) -> Work:
+        """Of one job. A stretch of terms reads its share of the band for every panel; the next adds to its sums."""
+        band, sums, level1, level2 = self.band, self.sums * self.panels, self.level1, self.level2
+        stretches = math.ceil(terms / self.strategy.depth / self.strategy.tile.slide)
+        shares = self.slots * min(stretches, math.ceil(self.problem.channels / CHANNEL_UNIT))
+        share_lost = spill((band + self.block / self.panels) / shares, level1)
+        sums_lost = spill((band + self.block) / shares + sums, level2)
+        # Level 2 must hold one job for the band to stay, and all the weights for them to.
+        band_lost = spill(band + sums + self.block + self.traffic.prefetched_lines * self.band_blocks, level2)
+        all_lost = spill(band + sums + self.block * self.blocks, level2)
+        reads, added = self.panels * band, (stretches - 1) * sums
+        moved = sums * np.logical_not(self.traffic.writes_in_place)
+        far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
+        across = self.strategy.lanes is Lanes.PIXELS  # each term reads another plane, which no prefetcher foresees
+        return {
+            "job": 1,
+            "level 2 line": moved * spill(sums + band, level1),
+            "level 2 line in tile": reads * share_lost * self._refetches() + added,
+            "level 2 line across planes": reads * share_lost * across,
+            "level 3 line": moved * band_lost,
+            "level 3 line in tile": far_reads + added * sums_lost,
+            "level 3 line across planes": reads * band_lost * across,
+            "level 3 weights line": self.block * np.where(self.blocking.keeping == Keeping.LAST, band_lost, all_lost),
+        }
+
+    def _unpacked(self) -> Work:
+        """A panel in place. Channels that lie far apart crowd the cache's sets, so each tile fetches them anew."""
+        problem, strategy = self.problem, self.strategy
+        lines, taps = problem.itemsize / cpu.LINE_BYTES, self.products / self.slots
+        spread = min(strategy.panel_width, math.ceil(strategy.panel_width * abs(problem.weights.channel) * lines))
+        scattered = abs(problem.weights.axes[0]) * lines > max(1, taps * strategy.panel_width * lines)
+        panel = scattered * self.slots * problem.channels * max(spread, taps * strategy.panel_width * lines)
+        return {
+            "scattered line": panel * ceil(self.traffic.rows, strategy.tile.rows),
+            "scattered level 3 line": panel * spill(problem.weight_count * lines / problem.groups, self.level2),
+        }
 
     def _weight_gradient(self, threads: int) -> tuple[Any, Work]:
         blocking, band, level1, level2, traffic = self.blocking, self.band, self.level1, self.level2, self.traffic
@@ -176,9 +176,8 @@ class Model:
             "level 3 line": moved * band_lost,
             "job": 1,
         }
-        idle = np.where(
-            blocking.shared, np.maximum(1, threads / self.blocks), 1
-        )  # few blocks are added up on few threads
+        panels = self.blocks * self.panels * self.group_panels
+        idle = np.where(self.shared, np.maximum(1, threads / panels), 1)  # few panels are added up on few threads
         return jobs, total(
             (
                 bands * self.panels * self.slots,
@@ -192,12 +191,12 @@ class Model:
             (
                 jobs,
                 {
-                    "shared line": self.block * blocking.shared * idle,
+                    "shared line": self.block * self.shared * idle,
                     "level 3 line": self.block * spill(self.block, level2),
                 },
             ),
             (np.minimum(jobs, threads), {"level 3 line": self._scratch()}),
-            (blocking.shared * threads, {"round": 1}),
+            (self.shared * threads, {"round": 1}),
         )
 
     def _refetches(self) -> Any:
@@ -205,12 +204,12 @@ class Model:
         if not self.strategy.planar or self.strategy.lanes is not Lanes.FILTERS:
             return 1
         tile, line = self.strategy.tile, cpu.LINE_BYTES / self.problem.itemsize
-        lines = min(self.problem.channels, tile.depth) * (2 + self.strategy.panel_width / line)
+        lines = min(self.problem.channels, self.strategy.depth) * (2 + self.strategy.panel_width / line)
         return 1 + 2 * line / tile.rows * spill(lines, self.level1)
 
     def _kept(self) -> Any:
         """Cache lines of weights in one thread's scratch."""
-        return self.block * np.where(self.blocking.shared, 0, np.where(self.blocking.resident, self.blocks, 1))
+        return self.block * np.choose(self.blocking.keeping, [1, self.blocks, 0, 0])
 
     def _scratch(self) -> Any:
         """Cache lines of one thread's scratch."""
@@ -229,7 +228,7 @@ class Model:
     def cycles(self, threads: int) -> np.ndarray:
         """The time, except that a blocking that takes too much memory costs more than any that does not."""
         problem, blocking = self.problem, self.blocking
-        shared = self.block * self.blocks * blocking.parts * blocking.shared
+        shared = self.block * self.blocks * blocking.parts * self.shared
         shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
         excess = np.maximum(self._scratch() / SCRATCH_BYTES, shared / shared_limit) * cpu.LINE_BYTES
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads))

@@ -3,25 +3,44 @@
 A box holds numbers, or arrays of candidates, and so does the answer.
 """
 
+import math
 from typing import Any
 
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
-FEW_PANELS = 2  # an aligned copy pays for itself once more than these read it
+FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
+CROWDED_BYTES = 1024  # planes that lie a multiple of this apart share a sixteenth of the level 1 cache
+MOST_OVERLAP = 1.15
+
+
+def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
+    """Along pixels, a row's last vector may step back to fit.
+
+    A later stretch of terms would add to the overlap twice, unless one tile holds both vectors. With
+    a single row, the first tile does.
+    """
+    if strategy.lanes is not Lanes.PIXELS:
+        return True
+    terms = problem.channels * math.prod(axis.taps for axis in problem.axes)
+    safe = terms <= strategy.depth * strategy.tile.slide or math.prod(box[:-1]) == 1
+    covered = box[-1] + -box[-1] % strategy.tile.lanes
+    return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
 
 def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """There must be no padding to read. The last box then steps back to fit, and repeats a few outputs."""
     forms, strides = strategy.forms(problem), problem.image
     if strategy.lanes is Lanes.PIXELS:
-        suits = strides.axes[-1] * forms[-1].input_step == 1 and problem.filters <= FEW_PANELS * strategy.filter_lanes
+        crowded = problem.channels > FEW_CHANNELS and strides.channel * problem.itemsize % CROWDED_BYTES == 0
+        few_panels = problem.filters <= FEW_PANELS * strategy.filter_lanes
+        suits = strides.axes[-1] * forms[-1].input_step == 1 and (few_panels or not crowded)
     else:
-        suits = strategy.lanes is Lanes.FILTERS and (strides.channel == 1 or problem.channels <= FEW_CHANNELS)
+        suits = strategy.lanes is not Lanes.GROUPS and (strides.channel == 1 or problem.channels <= FEW_CHANNELS)
     if problem.gradient or any(strategy.paired) or not suits:
         return False
-    fits = box[-1] % strategy.tile.lanes == 0 if strategy.lanes is Lanes.PIXELS else True
+    fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
         first, last = form.products[0].cells[0][0], form.products[-1].cells[0][0]
         if form.slots > 1 or first < 0 or (form.tiles - 1) * form.input_step + last >= axis.inputs:
@@ -30,18 +49,25 @@ def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     return fits
 
 
+def reads_weights_in_place(problem: Problem, strategy: Strategy) -> bool:
+    """Whether it can: panels must be whole, and a vector's lanes adjacent. The cost model says whether it pays."""
+    suits = {Lanes.FILTERS: problem.weights.channel == 1, Lanes.GROUPS: False}.get(strategy.lanes, True)
+    return suits and not any(strategy.paired) and problem.filters % strategy.filter_lanes == 0
+
+
 def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """The tile's lanes must lie side by side in the result, and none may overhang it."""
-    forms, strides, tile = strategy.forms(problem), problem.result, strategy.tile
+    forms, strides = strategy.forms(problem), problem.result
     stride = {
         Lanes.FILTERS: strides.channel,
+        Lanes.CHANNELS: strides.channel,
         Lanes.GROUPS: strides.group,
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step,
     }[strategy.lanes]
     whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
     if problem.gradient or any(strategy.paired) or stride != 1 or not whole_lanes:
         return False
-    fits = True
+    fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
         fits = fits & (axis.outputs % (extent * form.output_step) == 0)
-    return fits & (box[-1] % tile.lanes == 0) if strategy.lanes is Lanes.PIXELS else fits
+    return fits

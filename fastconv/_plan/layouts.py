@@ -1,6 +1,7 @@
 """Lays out a box of each operand in scratch."""
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from .._kernels.records import Span
 from . import steps
 from .in_place import reads_in_place, writes_in_place
-from .pairing import Mix, Sharing, sharing
-from .ports import Side, Tiling, even_span, outer_sum, with_border
+from .pairing import Mix, Sharing, sharing, spare_planes
+from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
 from .scratch import Scratch
-from .steps import Transform, row_major
+from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Lanes, Strategy
 
 
@@ -22,42 +23,49 @@ class Layout(NamedTuple):
     side: Side
     size: int
     places: list[np.ndarray]  # per axis: the offset of each product; for the sums, of each output or slot
+    spares: Sequence[int] = ()  # planes of the sums in which products wait
 
 
 class Layouts:
     def __init__(self, problem: Problem, strategy: Strategy, box: tuple[int, ...], scratch: Scratch) -> None:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
-        self.last = len(box) - 1
+        self.last, self.paired = len(box) - 1, any(strategy.paired)
         self.reads_in_place = bool(reads_in_place(problem, strategy, box))
         self.writes_in_place = bool(writes_in_place(problem, strategy, box))
 
-    def image(self) -> tuple[Layout, list[int]]:
+    def image(self, channel_span: int) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
         problem, strategy, width = self.problem, self.strategy, self.strategy.cell_width
         shares = [self._sharing(axis) for axis in range(len(self.box))]
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
         shape = [len(share.strands) * length for share, length in zip(shares, strand_lengths, strict=True)]
         spans = list(map(self._image_span, range(len(shape)), shares, row_major(shape, width)))
-        planes = {
-            axis: (share.mixes(length), extent + share.halo)
-            for axis, (share, length, extent) in enumerate(zip(shares, strand_lengths, self.box, strict=True))
-            if strategy.paired[axis]
-        }
-        mixing = steps.mix_strands(shape, planes, width, self.scratch) if planes else None
         size = math.prod(shape) * width
-        side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, mixing, strategy.planar)
+        side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, None, strategy.planar)
         if self.reads_in_place:
             return self._image_in_place(side)
+        if strategy.moves_planes_together:
+            side = side._replace(channel_lanes=channel_span, channel_pitch=self.scratch.pitch(size))
 
-        counts = [len(planes[axis][0]) if axis in planes else 1 for axis in range(len(shape))]
-        lengths = [planes[axis][1] if axis in planes else size for axis, size in enumerate(shape)]
-        pitches, plane_pitches = row_major(lengths, width), row_major(counts, math.prod(lengths) * width)
-        places = []
-        for axis, share in enumerate(shares):
-            plane_pitch = plane_pitches[axis] if axis in planes else strand_lengths[axis] * pitches[axis]
-            places.append(np.array(share.reads) @ (plane_pitch, pitches[axis]))
-        return Layout(side, math.prod(counts + lengths) * width, places), pitches
+        counts, lengths, matrices = zip(
+            *(
+                (len(share.planes), extent + share.halo, share.mixes(length)) if paired else (1, cells, None)
+                for paired, share, extent, length, cells in zip(
+                    strategy.paired, shares, self.box, strand_lengths, shape, strict=True
+                )
+            ),
+            strict=True,
+        )
+        pitches, plane = row_major(lengths, width), self.scratch.pitch(math.prod(lengths) * width)
+        plane_pitches = row_major(counts, plane)
+        legs = list(map(Leg, shape, row_major(shape, width), lengths, pitches, matrices, plane_pitches))
+        places = [
+            np.array(share.reads) @ (leg.plane_pitch if leg.matrix else length * leg.target_pitch, leg.target_pitch)
+            for share, leg, length in zip(shares, legs, strand_lengths, strict=True)
+        ]
+        side = side._replace(mixing=self._transform(legs, width, True, size))
+        return Layout(side, math.prod(counts) * plane if self.paired else size, places), pitches
 
     def _image_in_place(self, side: Side) -> tuple[Layout, list[int]]:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))
@@ -82,24 +90,43 @@ class Layouts:
         """A panel is `(*products of each axis, channel_span, panel_width)`."""
         problem, width = self.problem, self.strategy.panel_width
         taps, products = [axis.taps for axis in problem.axes], [len(form.products) for form in self.forms]
-        pitches = self._paired_first(products, channel_span * width)
+        unit = self._plane(channel_span * width)
+        pitches = row_major(products, unit)
         places = []
         for form, pitch in zip(self.forms, pitches, strict=True):
             plain_taps = [product.taps[0][0] for product in form.products]
             places.append(pitch * np.array(range(len(plain_taps)) if form.paired else plain_taps))
-        matrices = [[product.taps for product in form.products] for form in self.forms if form.paired]
+        staging_unit = self._plane(chunk * width) if self.paired else unit
+        tap_pitches, size = row_major(taps, staging_unit), math.prod(taps) * staging_unit
+        matrices = [[product.taps for product in form.products] for form in self.forms]
         if problem.gradient:
-            matrices = [steps.transposed(matrix) for matrix in matrices]
-        mixing = self._mix_planes(matrices, not problem.gradient, taps, chunk * width, channel_span * width)
-        tap_pitches = self._paired_first(taps, chunk * width) if mixing else pitches
+            legs = self._legs(products, pitches, map(steps.transposed, matrices), tap_pitches)
+        else:
+            legs = self._legs(taps, tap_pitches, matrices, pitches)
+        mixing = self._transform(legs, chunk * width, not problem.gradient, size)
         spans = [even_span(problem.channels, problem.weights.axes[0], chunk, width)]
         spans += map(even_span, taps[1:], problem.weights.axes[1:], taps[1:], tap_pitches[1:])
         spans.sort(key=lambda span: (span.size > 1, -span.stride))  # in the order of memory
-        size = math.prod(taps) * chunk * width
         side = Side(
-            not problem.gradient, spans, problem.weights, problem.filters, self.strategy.filter_lanes, size, mixing
+            not problem.gradient,
+            spans,
+            problem.weights,
+            problem.filters,
+            self.strategy.filter_lanes,
+            size,
+            mixing,
+            channel_pitch=self.strategy.group_lanes,
         )
-        return Layout(side, math.prod(products) * channel_span * width, places)
+        return Layout(side, math.prod(products) * unit, places)
+
+    def weights_in_place(self) -> Layout:
+        problem = self.problem
+        places = [
+            np.array([product.taps[0][0] * stride for product in form.products])
+            for form, stride in zip(self.forms, problem.weights.axes, strict=True)
+        ]
+        side = Side(True, [], problem.weights, problem.filters, 1, 0, None, False, problem.weights.channel, True)
+        return Layout(side, 0, places)
 
     def result(self, band_pitches: list[int]) -> tuple[Layout, np.ndarray]:
         """The sums, `(*outputs of each axis, pixels)`, and the (band, sums) offsets of the pixels.
@@ -107,47 +134,32 @@ class Layouts:
         A weight gradient spreads its outputs over the slots first, by the transpose of the inverse.
         """
         problem, planar = self.problem, self.strategy.lanes is Lanes.PIXELS
-        pixels, pitches, plane = self._pixels(band_pitches)
-        outputs = [len(form.outputs) for form in self.forms]
-        spans = []
-        for axis, output_pitch in enumerate(self._paired_first(outputs, plane)):
-            form, extent = self.forms[axis], self.box[axis]
-            strands = np.array(
-                [(position, index * output_pitch, extent) for index, position in enumerate(form.positions)]
-            )
-            tiling = Tiling(
-                form,
-                extent,
-                problem.axes[axis].outputs,
-                problem.result.axes[axis],
-                form.output_step,
-                self.reads_in_place,
-            )
-            spans.append(tiling.span(strands, pitches[axis], planar and axis == self.last))
-        matrices = [steps.transposed(form.outputs) for form in self.forms if form.paired and problem.gradient]
-        mixing = self._mix_planes(matrices, True, outputs, plane, plane)
-        side = Side(
-            problem.gradient,
-            spans,
-            problem.result,
-            problem.filters,
-            self.strategy.filter_lanes,
-            math.prod(outputs) * plane,
-            mixing,
-            planar,
-            plane // self.strategy.filter_lanes,
-        )
+        pixels, pitches, filled = self._pixels(band_pitches)
+        outputs, plane = [len(form.outputs) for form in self.forms], self._plane(filled)
+        counts = [form.slots for form in self.forms] if problem.gradient else outputs
+        spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches))
+        matrices = [steps.transposed(form.outputs) for form in self.forms]
+        legs = self._legs(outputs, row_major(outputs, plane), matrices, row_major(counts, plane))
+        size, lanes = math.prod(outputs) * plane, self.strategy.filter_lanes
+        mixing = self._transform(legs, filled, True, size) if problem.gradient else None
+        pitch = filled // lanes if planar else self.strategy.group_lanes
+        side = Side(problem.gradient, spans, problem.result, problem.filters, lanes, size, mixing, planar, pitch)
         if self.writes_in_place:
             places = [
                 np.multiply(form.positions, stride)
                 for form, stride in zip(self.forms, problem.result.axes, strict=True)
             ]
-            return Layout(side._replace(lane_pitch=problem.result.channel, in_place=True), 0, places), pixels
-        counts = [form.slots for form in self.forms] if problem.gradient else outputs
-        places = [
-            np.arange(count) * pitch for count, pitch in zip(counts, self._paired_first(counts, plane), strict=True)
-        ]
-        return Layout(side, math.prod(counts) * plane, places), pixels
+            return Layout(side._replace(channel_pitch=problem.result.channel, in_place=True), 0, places), pixels
+        places = [np.arange(count) * pitch for count, pitch in zip(counts, row_major(counts, plane), strict=True)]
+        size = (math.prod(counts) + (0 if problem.gradient else spare_planes(self.forms))) * plane
+        return Layout(side, size, places, range(math.prod(counts) * plane, size, plane)), pixels
+
+    def _result_span(self, axis: int, output_pitch: int, pitch: int) -> Span:
+        problem, form, extent = self.problem, self.forms[axis], self.box[axis]
+        strands = np.array([(position, index * output_pitch, extent) for index, position in enumerate(form.positions)])
+        size, stride = problem.axes[axis].outputs, problem.result.axes[axis]
+        tiling = Tiling(form, extent, size, stride, form.output_step, self.reads_in_place)
+        return tiling.span(strands, pitch, self.strategy.lanes is Lanes.PIXELS and axis == self.last)
 
     def _pixels(self, band_pitches: list[int]) -> tuple[np.ndarray, list[int], int]:
         """The offsets of a box's tiles, or vectors of tiles; their pitches in the sums; the size of one output."""
@@ -158,7 +170,10 @@ class Layouts:
             lanes, unit = strategy.tile.lanes, 1
             shape[-1] = -(-box[-1] // lanes) * lanes
             starts[-1] = starts[-1][::lanes]
-            if strategy.tile.slide == 1 and len(box) > 1 and box[-1] <= band_pitches[-2] < shape[-1]:
+            if self.reads_in_place or self.writes_in_place:
+                starts[-1] = np.minimum(starts[-1], box[-1] - lanes)
+                starts[-1] = np.roll(starts[-1], 2 if box[-1] % lanes else 0)  # see `in_place._whole_vectors`
+            elif strategy.tile.slide == 1 and len(box) > 1 and box[-1] <= band_pitches[-2] < shape[-1]:
                 # Narrow rows: run on through the halo into the next.
                 shape[-1] = band_pitches[-2]
                 starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
@@ -186,16 +201,24 @@ class Layouts:
             found.append([origins + first < axis.outputs for first in firsts])
         return found
 
-    def _paired_first(self, sizes: list[int], unit: int) -> list[int]:
-        """The pitches of a tensor whose paired axes lie outermost, as `mix_planes` wants them."""
-        order = sorted(range(len(sizes)), key=lambda axis: not self.forms[axis].paired)
-        pitches = row_major([sizes[axis] for axis in order], unit)
-        return [pitches[order.index(axis)] for axis in range(len(sizes))]
+    def _plane(self, size: int) -> int:
+        """A transform writes many planes side by side, in whole vectors."""
+        return self.scratch.plane_pitch(size) if self.paired else size
 
-    def _mix_planes(
-        self, matrices: list[list[Mix]], inward: bool, sizes: list[int], length: int, block_pitch: int
-    ) -> Transform | None:
-        if not matrices:
+    def _legs(
+        self, sizes: list[int], pitches: list[int], matrices: Iterable[Sequence[Mix]], target_pitches: list[int]
+    ) -> list[Leg]:
+        """Of the weights or the sums, where each plane of a paired axis is one cell."""
+        return [
+            Leg(size, pitch, 1, 0, matrix, target_pitch) if form.paired else Leg(size, pitch, size, target_pitch)
+            for form, size, pitch, matrix, target_pitch in zip(
+                self.forms, sizes, pitches, matrices, target_pitches, strict=True
+            )
+        ]
+
+    def _transform(self, legs: list[Leg], unit: int, inward: bool, staging_size: int) -> Transform | None:
+        if not self.paired:
             return None
-        count = math.prod(size for size, form in zip(sizes, self.forms, strict=True) if not form.paired)
-        return steps.mix_planes(matrices, inward, count, length, block_pitch, self.scratch)
+        staging = self.scratch.take(staging_size)
+        ends = (staging, BLOCK) if inward else (BLOCK, staging)
+        return Transform(steps.transform(legs, unit, *ends, self.scratch), staging)

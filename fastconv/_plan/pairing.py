@@ -25,7 +25,7 @@ class Product(NamedTuple):
 class Form(NamedTuple):
     products: tuple[Product, ...]
     slots: int
-    outputs: tuple[Mix, ...]  # of slots
+    outputs: tuple[Mix, ...]  # of slots; the last is the output's own
     positions: tuple[int, ...]  # of those outputs, from the tile's origin
     paired: bool
     spacing: int  # under dilation, this many paired tiles interleave
@@ -38,19 +38,25 @@ class Form(NamedTuple):
         return tile + tile // self.spacing * self.spacing if self.paired else tile
 
 
+def spare_planes(forms: list[Form]) -> int:
+    """How many products of a tile may wait at once to be gathered. See `products._destinations`."""
+    waiting = [max(map(len, form.outputs)) - 1 for form in forms]
+    return sum(count * math.prod(len(form.outputs) for form in forms[axis + 1 :]) for axis, count in enumerate(waiting))
+
+
 # By the number of taps in a piece: (slot, cells, taps), where output 0 reads cells 0, 1, 2 and
 # output 1 reads cells 1, 2, 3. Sums of cells are halved so that they cannot overflow: a masked
 # loss multiplies them by zero, which must give zero.
 PIECES: dict[int, list[tuple[int, dict[int, float], dict[int, float]]]] = {
     3: [
-        (0, {0: 0.5, 2: -0.5}, {0: 2}),
         (1, {1: 0.5, 2: 0.5}, {0: 1, 1: 1, 2: 1}),
         (2, {1: -0.5, 2: 0.5}, {0: 1, 1: -1, 2: 1}),
+        (0, {0: 0.5, 2: -0.5}, {0: 2}),
         (3, {1: -0.5, 3: 0.5}, {2: 2}),
     ],
     2: [
-        (0, {0: 0.5, 1: -0.5}, {0: 2}),
         (1, {1: 1}, {0: 1, 1: 1}),
+        (0, {0: 0.5, 1: -0.5}, {0: 2}),
         (3, {1: -0.5, 2: 0.5}, {1: 2}),
     ],
     1: [
@@ -58,7 +64,8 @@ PIECES: dict[int, list[tuple[int, dict[int, float], dict[int, float]]]] = {
         (3, {1: 1}, {0: 1}),
     ],
 }
-INVERSE: tuple[dict[int, float], ...] = ({0: 1, 1: 1, 2: 1}, {1: 1, 2: -1, 3: 1})
+SLOT_ORDER = (1, 2, 0, 3)  # the shared slots come first, so that an output's own slot can gather them
+INVERSE: tuple[dict[int, float], ...] = ({1: 1, 2: 1, 0: 1}, {1: 1, 2: -1, 3: 1})
 
 Reads = list[tuple[int, int]]  # (cell, tap), evenly spaced and by ascending cell
 
@@ -106,16 +113,18 @@ def form(axis: Axis, paired: bool) -> Form:
             found = list(_paired_products(reads, 1 if axis.transposed else axis.stride // common, spacing * input_step))
         else:
             found = [Product(0, ((cell, 1),), ((tap, 1),)) for cell, tap in reads]
-        numbers = {slot: slots + rank for rank, slot in enumerate(sorted({product.slot for product in found}))}
+        used = sorted({product.slot for product in found}, key=SLOT_ORDER.index)
+        numbers = {slot: slots + rank for rank, slot in enumerate(used)}
         products += [product._replace(slot=numbers[product.slot]) for product in found]
         for index, row in enumerate(INVERSE[: 1 + paired]):
             mix = tuple((numbers[slot], factor) for slot, factor in row.items() if slot in numbers)
             outputs.append((position + index * spacing * output_step, mix))
         slots += len(numbers)
-    if axis.fills_gaps:  # a phase that no tap reaches gets a slot with no products, which writes the bias
+    if axis.fills_gaps:  # an output that no tap reaches gets a slot with no products, which writes the bias
         for position in sorted(set(range(axis.stride)) - set(_phases(axis))):
-            outputs += [(position + index * spacing * output_step, ((slots, 1),)) for index in range(1 + paired)]
-            slots += 1
+            for index in range(1 + paired):
+                outputs.append((position + index * spacing * output_step, ((slots, 1),)))
+                slots += 1
     plain_tiles = -(-axis.outputs // output_step)
     tiles = -(-plain_tiles // (2 * spacing)) * spacing if paired else plain_tiles
     positions, mixes = zip(*outputs, strict=True)

@@ -1,8 +1,6 @@
 """Builds a port: the spans of its window, the kernel that moves it, and the lines to prefetch."""
 
-import functools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +8,16 @@ import numpy as np
 from .._axis import ZEROS, Axis
 from .._kernels import locate, move, transform
 from .._kernels.records import Lines, Port, Span, Window
+from .._machine import cpu
 from .._machine.compiler import kernel
 from .._machine.cpu import LINE_BYTES
 from .pairing import Form
 from .problem import Problem, Strides
 from .scratch import Scratch
-from .steps import Transform
-from .strategy import Lanes, Strategy, square_side
+from .steps import Transform, outer_sum
+from .strategy import Lanes, Strategy, crossed_side, square_side
 
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
-
-
-def outer_sum(offsets: Sequence[np.ndarray]) -> np.ndarray:
-    """Every sum of one offset per axis, the last axis fastest."""
-    return functools.reduce(np.add.outer, offsets).ravel()
 
 
 def _counts(lengths: np.ndarray) -> np.ndarray:
@@ -102,7 +96,7 @@ class Side(NamedTuple):
     size: int  # of the untransformed box
     mixing: Transform | None
     planar: bool = False
-    lane_pitch: int = 0
+    channel_pitch: int = 0  # where the tile finds the next channel, unless that is the next lane
     in_place: bool = False
 
 
@@ -115,19 +109,24 @@ def _ascending(spans: list[Span]) -> bool:
     return True
 
 
-def _mover(problem: Problem, side: Side, lane_stride: int, lanes: int) -> int:
-    square = square_side(problem.itemsize)
+def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -> int:
+    square, width = square_side(problem.itemsize), cpu.current().vector_bytes // problem.itemsize
+    if crossed := crossed_side(problem, strategy, side.strides, side.channels, side.channel_lanes):
+        return kernel(move.build_move_crossed, problem.dtype, side.inward, crossed).address
+    lanes = strategy.group_lanes if strategy.lanes is Lanes.GROUPS else side.channel_lanes
     adjacent = any(span.stride == 1 and (np.diff(span.runs[:, 0]) == 1).any() for span in side.spans)
     if not side.planar and lane_stride != 1 and lanes % square == 0 and adjacent:
         return kernel(move.build_move_transposed, problem.dtype, side.inward, square).address
-    return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, square).address
+    return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, width).address
 
 
 def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch) -> Port:
     spans, dtype = side.spans, problem.dtype
     lane_stride = side.strides.group if strategy.lanes is Lanes.GROUPS else side.strides.channel
     steps, staging_at = side.mixing or ([], 0)
-    list_words = locate.HEADER + 3 * (math.prod(span.most for span in spans) + max(span.most for span in spans))
+    list_words = locate.HEADER + 3 * (
+        math.prod(span.most for span in spans) + max((span.most for span in spans), default=0)
+    )
     watched = not side.inward and any(strategy.paired)
     return Port(
         inward=side.inward,
@@ -137,7 +136,8 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             rank=len(spans),
             ascending=_ascending(spans),
             lane_stride=lane_stride,
-            lane_pitch=side.lane_pitch,
+            plane_stride=side.strides.channel,
+            plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
             padded_at=staging_at,
             padded_size=side.size if side.inward and steps else 0,
@@ -146,9 +146,9 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         channel_stride=side.strides.channel,
         channels=side.channels,
         channel_lanes=side.channel_lanes,
+        apart=side.planar or strategy.lanes is Lanes.GROUPS,
         locate=kernel(locate.build_locate, dtype).address,
-        move=_mover(problem, side, lane_stride, side.channel_lanes * strategy.group_lanes),
-        transform=kernel(transform.build_transform, dtype, scratch.line).address if steps else 0,
+        move=0 if side.in_place else _mover(problem, strategy, side, lane_stride),
         watch=kernel(transform.build_watch, dtype, scratch.line).address if watched else 0,
         steps=steps,
         step_count=len(steps),

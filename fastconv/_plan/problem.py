@@ -60,6 +60,12 @@ class Problem(NamedTuple):
     def weight_count(self) -> int:
         return self.groups * self.filters * self.channels * math.prod(axis.taps for axis in self.axes)
 
+    @property
+    def footprint(self) -> int:
+        """The bytes of the image and the result."""
+        inputs, outputs = math.prod(axis.inputs for axis in self.axes), math.prod(axis.outputs for axis in self.axes)
+        return self.groups * (self.channels * inputs + self.filters * outputs) * self.itemsize
+
     def nominal(self, batch: int) -> "Problem":
         """A like problem with this batch, round sizes and no gaps, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))

@@ -3,16 +3,20 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._kernels.records import ADD, START, SUBTRACT, Product
+from .._kernels.records import Product
+from .._kernels.tile import Tile
+from .blocking import CHANNEL_UNIT
 from .layouts import Layout, Layouts
 from .pairing import Form
-from .ports import outer_sum
-from .steps import transposed
+from .steps import outer_sum
 from .strategy import Lanes, Strategy
+
+Result = TypeVar("Result")
 
 
 def _taps(
@@ -37,63 +41,103 @@ def _taps(
         start = products[0].copy() if len(products) else np.zeros(2, np.int64)
         products -= start
         if (pattern := products.tobytes()) not in tables:
-            # A band with a block per channel is used up block by block; otherwise the panel is read in order.
-            table = channels[:, None] + products if strategy.channel_lanes == 1 else products[:, None] + channels
-            tables[pattern] = table.reshape(-1, 2)
+            # One order for every layout, since it decides the bits: by units of channels, then by taps.
+            units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
+            tables[pattern] = np.concatenate([(products[:, None] + unit).reshape(-1, 2) for unit in units])
         yield tables[pattern], int(start[0]), int(start[1])
 
 
 def _served(layouts: Layouts, pixels: np.ndarray) -> Iterator[np.ndarray]:
-    """Per slot, the pixels whose outputs it feeds."""
+    """Per slot, the pixels whose outputs it feeds. None can be left out of a vector, or of a sliding tile."""
+    separable = layouts.strategy.lanes is not Lanes.PIXELS and layouts.strategy.tile.slide == 1
     for masks in itertools.product(*layouts.needed_pixels()):
-        whole = layouts.strategy.lanes is Lanes.PIXELS or all(mask.all() for mask in masks)
+        whole = not separable or all(mask.all() for mask in masks)
         yield pixels if whole else pixels[functools.reduce(np.logical_and.outer, masks).ravel()]
 
 
-def _targets(forms: list[Form], result: Layout) -> Iterator[np.ndarray]:
-    """Per slot, the (offset, action) of each output that it feeds. The first to reach an output has a plus sign."""
-    started = set()
-    for feeds in itertools.product(*(transposed(form.outputs) for form in forms)):
-        targets = []
-        for outputs in itertools.product(*feeds):
-            offset = sum(places[output] for places, (output, _) in zip(result.places, outputs, strict=True))
-            sign = math.prod(factor for _, factor in outputs)
-            targets.append((offset, START if offset not in started else ADD if sign > 0 else SUBTRACT))
-            started.add(offset)
-        yield np.array(targets)
+class _Destination(NamedTuple):
+    at: int
+    addends: Sequence[tuple[int, float]] = ()
+    takes_bias: bool = False
+
+
+def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
+    """Per slot, where its product is stored, and which earlier ones it gathers first.
+
+    Along each axis, from the last, an output's own slot gathers the slots that the pair shares. At the
+    first axis where it is itself shared, a product waits in a spare plane. So each is stored only once.
+    """
+    owners = [{mix[-1][0]: output for output, mix in enumerate(form.outputs)} for form in forms]
+    ranks = [{slot: rank for mix in form.outputs for rank, (slot, _) in enumerate(mix)} for form in forms]
+    stored: dict[tuple[int, ...], int] = {}
+    spares: dict[tuple[int, ...], int] = {}
+    for slots in itertools.product(*(range(form.slots) for form in forms)):
+        outputs: list[int] = []
+        addends = []
+        for axis, slot in reversed(list(enumerate(slots))):
+            if slot not in owners[axis]:
+                stored[slots] = result.spares[spares.setdefault((ranks[axis][slot], *outputs), len(spares))]
+                break
+            outputs.insert(0, owners[axis][slot])
+            for shared, sign in forms[axis].outputs[outputs[0]][:-1]:
+                addends.append((stored[(*slots[:axis], shared, *slots[axis + 1 :])], sign))
+        else:
+            stored[slots] = sum(places[output] for places, output in zip(result.places, outputs, strict=True))
+        yield _Destination(stored[slots], addends, takes_bias=len(outputs) == len(slots))
+
+
+def _covered(tile: Tile, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """`rows`, filled up to whole tiles, and how many of them go to tall ones."""
+    tall, short = tile.covering(len(rows))
+    return rows[np.minimum(np.arange(tall + short), len(rows) - 1)], tall
+
+
+def _stretches(depth: int, terms: np.ndarray) -> list[np.ndarray]:
+    """No terms make one stretch, since the outputs must still be written."""
+    return np.array_split(terms, max(1, math.ceil(len(terms) / depth)))
+
+
+def _by_identity(function: Callable[[np.ndarray], Result]) -> Callable[[np.ndarray], Result]:
+    """Slots that share a table go on sharing what is made from it."""
+    made: dict[int, tuple[np.ndarray, Result]] = {}
+
+    def remembered(table: np.ndarray) -> Result:
+        if id(table) not in made:
+            made[id(table)] = table, function(table)
+        return made[id(table)][1]
+
+    return remembered
 
 
 def build_products(
-    layouts: Layouts,
-    image: Layout,
-    weights: Layout,
-    result: Layout,
-    pixels: np.ndarray,
-    channels: np.ndarray,
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, pixels: np.ndarray, channels: np.ndarray
 ) -> list[Product]:
-    tile, taps = layouts.strategy.tile, _taps(layouts.forms, layouts.strategy, image, weights, channels)
+    strategy, gradient = layouts.strategy, layouts.problem.gradient
+    tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
     slide_pitches = [side.places[-2][1] - side.places[-2][0] if tile.slide > 1 else 0 for side in (image, weights)]
+    right, out = (result, weights) if gradient else (weights, result)
+    covered = _by_identity(functools.partial(_covered, tile))
+    stretches = _by_identity(functools.partial(_stretches, strategy.depth))
 
-    def product(rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, targets: np.ndarray) -> Product:
-        pieces = max(1, math.ceil(len(terms) / tile.depth))
-        tables = (
-            rows,
-            len(rows),
-            tile.tall_count(len(rows)),
-            terms,
-            len(terms),
-            max(1, math.ceil(len(terms) / pieces)),
-        )
-        return Product(*tables, left_at, right_at, targets, len(targets), result.side.lane_pitch, *slide_pitches)
+    def products(
+        rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, to: _Destination
+    ) -> Iterator[Product]:
+        whole, tall = covered(rows)
+        for stretch in stretches(terms):
+            yield Product(
+                *(whole, len(whole), tall, stretch, len(stretch), left_at, right_at, to.at),
+                *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias),
+                *(right.side.channel_pitch, out.side.channel_pitch, *slide_pitches),
+            )
+            to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 
     served = _served(layouts, pixels)
-    if layouts.problem.gradient:
-        slots = zip(taps, served, outer_sum(result.places), strict=True)
-        return [
-            product(rows, terms, band_at, sums_at, np.array([(panel_at, ADD)]))
-            for (rows, band_at, panel_at), terms, sums_at in slots
+    if gradient:
+        slots = [
+            products(rows, terms, band_at, sums_at, _Destination(panel_at))
+            for (rows, band_at, panel_at), terms, sums_at in zip(taps, served, outer_sum(result.places), strict=True)
         ]
-    return [
-        product(rows, *terms, targets)
-        for rows, terms, targets in zip(served, taps, _targets(layouts.forms, result), strict=True)
-    ]
+    else:
+        destinations = _destinations(layouts.forms, result)
+        slots = [products(rows, *terms, to) for rows, terms, to in zip(served, taps, destinations, strict=True)]
+    return list(itertools.chain(*slots))

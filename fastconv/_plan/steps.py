@@ -1,5 +1,6 @@
-"""Writes the transforms of paired axes as steps for the transform kernel, one axis after another."""
+"""Writes the transforms of paired axes as steps. Each applies one butterfly, along one axis or two, to a box."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -8,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.records import Step
+from .._kernels.transform import build_butterfly
+from .._machine import cpu
+from .._machine.compiler import kernel
 from .pairing import Mix
 from .scratch import Scratch
 
-MOST_TERMS = 4
+WIDEST = 4  # rows and columns of a butterfly: two such, crossed, just fit in sixteen registers
 BLOCK = -1  # in place of a scratch offset: the operand's block
 
 
@@ -20,107 +24,108 @@ class Transform(NamedTuple):
     staging_at: int
 
 
+class Leg(NamedTuple):
+    """One axis of a transform. Each row of its matrix makes a plane of `length` cells; a plain axis has one."""
+
+    size: int  # of the source, in cells
+    pitch: int
+    length: int
+    target_pitch: int
+    matrix: Sequence[Mix] | None = None  # its columns are the cells at which the terms start
+    plane_pitch: int = 0
+
+
+class _Butterfly(NamedTuple):
+    matrix: tuple[Mix, ...]
+    sources: tuple[int, ...]  # the offset of each column
+    targets: tuple[int, ...]  # and of each row
+
+
+_IDENTITY = _Butterfly((((0, 1.0),),), (0,), (0,))
+
+
 def row_major(shape: Sequence[int], unit: int) -> list[int]:
     """The pitches of a contiguous tensor of elements `unit` long."""
     return [unit * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
+def outer_sum(offsets: Sequence[np.ndarray]) -> np.ndarray:
+    """Every sum of one offset per axis, the last axis fastest."""
+    return functools.reduce(np.add.outer, offsets).ravel()
+
+
 def transposed(matrix: Sequence[Mix]) -> list[Mix]:
-    columns: list[list[tuple[int, float]]] = [[] for _ in range(width(matrix))]
+    width = 1 + max(column for mix in matrix for column, _ in mix)
+    columns: list[list[tuple[int, float]]] = [[] for _ in range(width)]
     for row, mix in enumerate(matrix):
         for column, factor in mix:
             columns[column].append((row, factor))
     return [tuple(column) for column in columns]
 
 
-def width(matrix: Sequence[Mix]) -> int:
-    return 1 + max(column for mix in matrix for column, _ in mix)
-
-
-def _kronecker(outer: list[Mix], inner: list[Mix]) -> list[Mix]:
-    pitch = width(inner)
+def _butterflies(leg: Leg) -> list[_Butterfly]:
+    """Gather rows that share columns. Columns are numbered as they come, so few butterflies ever differ."""
+    groups: list[tuple[dict[int, int], dict[int, Mix]]] = []  # the numbers of its columns, and its rows
+    latest: dict[int, int] = {}  # by column: the group that used it last
+    for row, mix in enumerate(leg.matrix or ()):
+        used = {column for column, _ in mix}
+        index = max((latest[column] for column in used if column in latest), default=len(groups))
+        if index == len(groups) or max(len(used | groups[index][0].keys()), len(groups[index][1]) + 1) > WIDEST:
+            index = len(groups)
+            groups.append(({}, {}))
+        columns, rows = groups[index]
+        rows[row] = tuple((columns.setdefault(column, len(columns)), float(factor)) for column, factor in mix)
+        latest |= dict.fromkeys(used, index)
     return [
-        tuple((i * pitch + j, left * right) for i, left in first for j, right in second)
-        for first in outer
-        for second in inner
+        _Butterfly(
+            tuple(rows.values()),
+            tuple(column * leg.pitch for column in columns),
+            tuple(row * leg.plane_pitch for row in rows),
+        )
+        for columns, rows in groups
     ]
 
 
-def _step(mix: Mix, source: int, target: int, offset: int, count: int, length: int, pitches: tuple[int, int]) -> Step:
-    """`mix` holds offsets from the buffer `source`, and `offset` is from the buffer `target`."""
-    if pitches == (length, length):
-        count, length = 1, count * length
-    offsets, factors = np.array([*mix, *[mix[0]] * (MOST_TERMS - len(mix))]).T
-    sources, quarters = offsets.astype(np.int64) + max(source, 0), (4 * factors).astype(np.int64)
-    return Step(
-        len(mix), sources, quarters, max(target, 0) + offset, count, length, *pitches, source == BLOCK, target == BLOCK
-    )
+def _runs(legs: list[Leg], length: int) -> tuple[np.ndarray, int]:
+    """The (source, target) offsets of the longest runs that are contiguous on both sides, and their length."""
+    loops = [leg for leg in legs if leg.length > 1]
+    while loops and loops[-1].pitch == loops[-1].target_pitch == length:
+        length *= loops.pop().length
+    sources = outer_sum([np.zeros(1, np.int64), *(np.arange(leg.length) * leg.pitch for leg in loops)])
+    targets = outer_sum([np.zeros(1, np.int64), *(np.arange(leg.length) * leg.target_pitch for leg in loops)])
+    return np.stack([sources, targets], axis=1), length
 
 
-def mix_planes(
-    matrices: list[list[Mix]], inward: bool, count: int, length: int, block_pitch: int, scratch: Scratch
-) -> Transform:
-    """Apply a matrix to each leading axis of a `(*axes, count, length)` tensor: the weights, or the sums.
-
-    In the block, runs lie `block_pitch` apart; everywhere else they are contiguous.
-    """
-    if len(matrices) > 1 and math.prod(max(map(len, matrix)) for matrix in matrices[-2:]) <= MOST_TERMS:
-        matrices = [*matrices[:-2], _kronecker(*matrices[-2:])]  # one stage saves a round trip through the cache
-    sizes = [width(matrix) for matrix in matrices]
-    source = staging = scratch.take(math.prod(sizes) * count * length) if inward else BLOCK
+def _stage(legs: list[Leg], unit: int, source: int, target: int, scratch: Scratch) -> list[Step]:
+    runs, length = _runs(legs, unit)
+    dtype, width = f"float{8 * scratch.itemsize}", cpu.current().vector_bytes // scratch.itemsize
     steps = []
-    for axis, matrix in enumerate(matrices):
-        outer, runs = math.prod(sizes[:axis]), math.prod(sizes[axis + 1 :]) * count
-        target = BLOCK if inward and axis == len(matrices) - 1 else scratch.take(outer * len(matrix) * runs * length)
-        pitches = (block_pitch if source == BLOCK else length, block_pitch if target == BLOCK else length)
-        for index in range(outer):
-            for row, mix in enumerate(matrix):
-                sources = tuple(((index * sizes[axis] + column) * runs * pitches[0], factor) for column, factor in mix)
-                steps.append(
-                    _step(
-                        sources, source, target, (index * len(matrix) + row) * runs * pitches[1], runs, length, pitches
-                    )
-                )
-        sizes[axis], source = len(matrix), target
-    return Transform(steps, staging if inward else source)
-
-
-def mix_strands(
-    shape: list[int], planes: dict[int, tuple[list[Mix], int]], cell_width: int, scratch: Scratch
-) -> Transform:
-    """Turn a `(*shape, cell_width)` box of the image into `(*planes, *lengths, cell_width)`.
-
-    `planes` gives, for each paired axis, the planes as mixes of starting cells, and their length.
-    """
-    shape, outer_planes, axes = list(shape), 1, list(planes)
-    source = staging = scratch.take(math.prod(shape) * cell_width)
-    steps = []
-    # The last two axes go in one stage: four loads cost less than a round trip through the cache.
-    for stage in [*([axis] for axis in axes[:-2]), axes[-2:]]:
-        made = [planes[axis][1] if axis in stage else size for axis, size in enumerate(shape)]
-        before, after = (row_major([1, *sizes], cell_width) for sizes in (shape, made))
-        mixes = [
-            tuple(
-                (
-                    sum(cell * before[axis + 1] for axis, (cell, _) in zip(stage, cells, strict=True)),
-                    math.prod(factor for _, factor in cells),
-                )
-                for cells in itertools.product(*rows)
+    for pair in itertools.product(*[[_IDENTITY], *(_butterflies(leg) for leg in legs if leg.matrix)][-2:]):
+        outer, inner = sorted(pair, key=lambda butterfly: (len(butterfly.matrix), butterfly.matrix))
+        steps.append(
+            Step(
+                kernel(build_butterfly, dtype, width, repr((outer.matrix, inner.matrix))).address,
+                np.array([*np.add(outer.sources, max(source, 0)), *inner.sources]),
+                np.array([*np.add(outer.targets, max(target, 0)), *inner.targets]),
+                *(runs, len(runs), length, source == BLOCK, target == BLOCK),
             )
-            for rows in itertools.product(*(planes[axis][0] for axis in stage))
-        ]
-        target = BLOCK if stage[-1] == axes[-1] else scratch.take(outer_planes * len(mixes) * after[0])
-        # A step is one evenly spaced series of runs, so a stage of two axes takes one per outer index.
-        first, last = stage[0], stage[-1]
-        outer = first if len(stage) == 2 else 0
-        count, pitches = math.prod(made[outer:last]), (before[last], after[last])
-        found = []
-        for plane, index, row in np.ndindex(outer_planes, math.prod(shape[:outer]), len(mixes)):
-            start = plane * before[0] + index * before[outer]
-            offset = (plane * len(mixes) + row) * after[0] + index * after[outer]
-            sources = tuple((start + cell, factor) for cell, factor in mixes[row])
-            found.append(_step(sources, source, target, offset, count, after[last], pitches))
-        # A run that ends within a vector spills into the next, which must then be written later.
-        steps += sorted(found, key=lambda step: step.target) if after[last] % scratch.line else found
-        shape, outer_planes, source = made, outer_planes * len(mixes), target
-    return Transform(steps, staging)
+        )
+    return steps
+
+
+def transform(legs: list[Leg], unit: int, source: int, target: int, scratch: Scratch) -> list[Step]:
+    """Cells are `unit` long. Runs are rounded up to whole vectors, so each plane must be followed by some room."""
+    paired = [leg for leg in legs if leg.matrix]
+    if len(paired) <= 2:
+        return _stage(legs, unit, source, target, scratch)
+    # A third axis goes first, on its own, into planes that are then one more plain axis.
+    first = paired[0]
+    lengths = [leg.length if leg is first else leg.size for leg in legs]
+    pitches, plane_pitch = row_major(lengths, unit), scratch.pitch(math.prod(lengths) * unit)
+    planes = len(first.matrix or ())
+    middle = scratch.take(planes * plane_pitch)
+    before, after = [], [Leg(planes, plane_pitch, planes, first.plane_pitch)]
+    for leg, length, pitch in zip(legs, lengths, pitches, strict=True):
+        before.append(Leg(leg.size, leg.pitch, length, pitch, leg.matrix if leg is first else None, plane_pitch))
+        after.append(leg._replace(size=length, pitch=pitch, matrix=None if leg is first else leg.matrix))
+    return _stage(before, unit, source, middle, scratch) + _stage(after, unit, middle, target, scratch)

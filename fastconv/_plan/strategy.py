@@ -1,6 +1,7 @@
 """The ways in which a problem can be put on the tile."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
@@ -8,12 +9,13 @@ from typing import NamedTuple
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .pairing import Form, form
-from .problem import Problem
+from .problem import Problem, Strides
 
 MOST_ROWS = 8  # each row's address takes a general register
 DEPTHS = (128, 256)  # the least and the most terms that a tile sums in one go
 WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
+FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
 
 
 class Lanes(Enum):
@@ -22,16 +24,25 @@ class Lanes(Enum):
     FILTERS = "dense layers"
     PIXELS = "thin layers, planes and signals"
     GROUPS = "depthwise layers and small groups"
+    CHANNELS = "many channels, with few filters or few pixels"
 
 
 class Strategy(NamedTuple):
-    """Everything that decides the arithmetic, and so must not depend on the batch or the threads."""
-
     lanes: Lanes
     tile: Tile
     paired: tuple[bool, ...]
     channel_lanes: int  # channels that lie side by side in the band
     planar: bool  # whether the band keeps each channel's plane apart
+    depth: int  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
+
+    @property
+    def arithmetic(self) -> tuple[object, ...]:
+        """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
+        return self.paired, self.tile.slide, self.term_channels
+
+    @property
+    def term_channels(self) -> int:
+        return self.tile.lanes if self.lanes is Lanes.CHANNELS else 1
 
     @property
     def group_lanes(self) -> int:
@@ -49,6 +60,11 @@ class Strategy(NamedTuple):
     def cell_width(self) -> int:
         return self.group_lanes * self.channel_lanes
 
+    @property
+    def moves_planes_together(self) -> bool:
+        """Whether one call moves all the band's channels, each to a plane, with no transform in between."""
+        return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
+
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
@@ -56,6 +72,12 @@ class Strategy(NamedTuple):
 def square_side(itemsize: int) -> int:
     """Of a transpose in registers. Beyond 256 bits, its rows would outnumber the ways of a cache set."""
     return min(cpu.current().vector_bytes, 32) // itemsize
+
+
+def crossed_side(problem: Problem, strategy: Strategy, strides: Strides, channels: int, at_once: int) -> int:
+    """Of the squares of groups by channels in which an operand can be moved, or zero if it cannot."""
+    side = min(square_side(problem.itemsize), math.gcd(channels, at_once, strategy.group_lanes))
+    return side if strides.channel == 1 and side * problem.itemsize >= 16 else 0
 
 
 def _spare_registers() -> int:
@@ -69,30 +91,36 @@ def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
     element = -(-lanes * itemsize // machine.vector_bytes)  # registers per vector
     spare = _spare_registers()
     rows = max(rows for rows in range(1, MOST_ROWS + 1) if (rows * columns + min(rows, columns)) * element <= spare)
-    term_bytes = columns * itemsize * (lanes if Vectors.RIGHT in vectors else 1)
-    depth = min(max(machine.level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1])
-    return Tile(rows, columns, lanes, int(vectors), depth)
+    return Tile(rows, columns, lanes, int(vectors))
+
+
+def _depth(tile: Tile, itemsize: int) -> int:
+    term_bytes = tile.columns * itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
+    return min(max(cpu.current().level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
+
+
+def _sliding(tile: Tile) -> Iterator[Tile]:
+    """One column leaves registers free, for the taps or for a window of rows."""
+    spare = _spare_registers() - (not cpu.current().fused)
+    for slide in range(2, LONGEST_SLIDE + 1):
+        yield tile._replace(rows=MOST_ROWS if slide <= spare - MOST_ROWS else min(MOST_ROWS, spare // 2), slide=slide)
 
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     machine = cpu.current()
     native, side = machine.vector_bytes // itemsize, square_side(itemsize)
-    if lanes is Lanes.GROUPS:  # two registers wide where that makes whole cache lines
-        shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize))]
+    if lanes is Lanes.GROUPS:  # one column is two registers wide, where that makes whole cache lines
+        shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize)), (2, native), (4, native)]
         vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
     elif lanes is Lanes.FILTERS:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
-        shapes = [(columns, native) for columns in (1, 2, 3, 4)]
-        vectors = Vectors.LEFT | (Vectors.RIGHT if gradient else Vectors.OUT)
+        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8) if columns <= machine.registers // 4]
+        vectors = Vectors.LEFT | (Vectors.RIGHT if gradient or lanes is Lanes.CHANNELS else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
-    if lanes is Lanes.PIXELS and not gradient:  # one column leaves registers free, for the taps or for a window of rows
-        spare = _spare_registers() - (not machine.fused)
-        for slide in range(2, LONGEST_SLIDE + 1):
-            rows = MOST_ROWS if slide <= spare - MOST_ROWS else min(MOST_ROWS, spare // 2)
-            found.append(found[0]._replace(rows=rows, slide=slide, depth=found[0].depth // slide))
-    return found
+    slides = lanes in (Lanes.PIXELS, Lanes.GROUPS) and not gradient
+    return [*found, *_sliding(_tile(1, native, vectors, itemsize))] if slides else found
 
 
 def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
@@ -104,27 +132,39 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
     return itertools.product(*options)
 
 
-def _slides(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
-    """Whether the taps down the image are adjacent, and come in whole terms."""
+def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
+    """Where each column is one filter. To slide, the taps down the image must be adjacent, and make whole terms."""
+    if tile.slide == 1:
+        return tile.columns <= problem.filters
     if len(problem.axes) < 3 or any(paired):
         return False
     axis = problem.axes[-2]
     return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
-def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
+def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple[bool, ...], int, bool]]:
     side, line = square_side(problem.itemsize), cpu.LINE_BYTES // problem.itemsize
     interleaved = problem.channels if problem.channels < side else min(line, -(-problem.channels // side) * side)
     plain = (False,) * len(problem.axes)
     if problem.groups > 1:
         for tile in tiles(Lanes.GROUPS, problem.gradient, problem.itemsize):
-            yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
+            if _fits(problem, tile, plain):
+                yield Lanes.GROUPS, tile, plain, 1, False
+    if not problem.gradient and problem.weights.axes[0] == 1:  # this tile reads the weights in place only
+        for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
+            whole = problem.channels % tile.lanes == problem.filters % tile.columns == 0
+            if whole and problem.channels >= FEWEST_VECTORS * tile.lanes:
+                yield Lanes.CHANNELS, tile, plain, interleaved, False
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
         for tile in tiles(Lanes.FILTERS, problem.gradient, problem.itemsize):
-            yield Strategy(Lanes.FILTERS, tile, paired, interleaved, planar=False)
+            yield Lanes.FILTERS, tile, paired, interleaved, False
             if even and (problem.channels <= line or problem.axes[-1].taps == 1):  # where transposing is wasteful
-                yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
+                yield Lanes.FILTERS, tile, paired, 1, True
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
-            if even and tile.columns <= problem.filters and (tile.slide == 1 or _slides(problem, tile, paired)):
-                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True)
+            if even and _fits(problem, tile, paired):
+                yield Lanes.PIXELS, tile, paired, 1, True
+
+
+def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
+    return (Strategy(*way, _depth(way[1], problem.itemsize)) for way in _ways(problem, may_pair))

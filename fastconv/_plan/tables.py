@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from .._kernels.records import Plan, Product
+from .._kernels.records import Plan
 from .._kernels.tile import build_multiply
+from .._machine import cpu
 from .._machine.compiler import kernel
-from .blocking import CHANNEL_UNIT, Blocking
+from .blocking import CHANNEL_UNIT, Blocking, Keeping
 from .layouts import Layouts
 from .ports import build_port, padded_in_place, prefetching
 from .problem import Problem
@@ -26,49 +27,45 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     return min(units * CHANNEL_UNIT, channel_span)
 
 
-def _tile_count(product: Product, rows: int) -> int:
-    """How often the tile runs, and so prefetches. A product of no terms still runs once over its rows."""
-    return math.ceil(product.row_count / rows) * max(1, math.ceil(product.term_count / product.depth))
-
-
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     scratch, tile = Scratch(problem.itemsize), strategy.tile
     layouts = Layouts(problem, strategy, blocking.box, scratch)
     chunk = _chunk(problem, blocking.channel_span)
-    image, band_pitches = layouts.image()
-    weights = layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
+    image, band_pitches = layouts.image(blocking.channel_span)
+    unpacked = blocking.keeping == Keeping.IN_PLACE
+    weights = (
+        layouts.weights_in_place() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
+    )
     result, pixels = layouts.result(band_pitches)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
     band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
     panels = blocking.filter_span // strategy.filter_lanes
     block_size = blocking.group_span // strategy.group_lanes * panels * panel_pitch
-    channel_blocks, filter_blocks = (
-        -(-problem.channels // blocking.channel_span),
-        -(-problem.filters // blocking.filter_span),
-    )
+    channel_blocks = -(-problem.channels // blocking.channel_span)
+    filter_blocks = -(-problem.filters // blocking.filter_span)
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
-    resident = 0 if blocking.shared else block_count if blocking.resident else 1
-    sums_at, bias_at = (
-        scratch.take(sums_pitch * (1 if problem.gradient else panels)),
-        scratch.take(panels * strategy.panel_width),
-    )
+    resident = {Keeping.LAST: 1, Keeping.ALL: block_count}.get(blocking.keeping, 0)
+    sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
+    bias_at = scratch.take(panels * strategy.panel_width)
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    numbers = np.arange(blocking.channel_span)
+    numbers = np.arange(0, blocking.channel_span, strategy.term_channels)
     blocks, lanes = np.divmod(numbers, strategy.channel_lanes)
     in_band = numbers * problem.image.channel if layouts.reads_in_place else blocks * band_pitch + lanes
-    channels = np.stack([in_band, numbers * strategy.panel_width], axis=1)
+    channels = np.stack([in_band, numbers * (problem.weights.axes[0] if unpacked else strategy.panel_width)], axis=1)
     products = build_products(layouts, image, weights, result, pixels, channels)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
-    groups = min(strategy.group_lanes, problem.groups)
-    tiles = max(1, panels * sum(_tile_count(product, tile.rows) for product in products))
-    band_tiles = tiles if problem.gradient else tiles * filter_blocks
-    image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
-    result_port = prefetching(result_port, groups, min(blocking.filter_span, problem.filters), problem.itemsize, tiles)
+    prefetches = problem.footprint > cpu.current().level3_bytes  # from that cache, lines come as fast unasked
+    if prefetches:
+        groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
+        tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
+        band_tiles = tiles if problem.gradient else tiles * filter_blocks
+        image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
+        result_port = prefetching(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
         image=padded_in_place(image_port, band_at, band_size),
         weights=weights_port,
@@ -76,6 +73,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
         products=products,
         product_count=len(products),
+        prefetches=prefetches,
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,
@@ -88,8 +86,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         filter_blocks=filter_blocks,
         blocks=block_count,
         chunk=chunk,
+        ragged=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
         parts=blocking.parts,
-        shared=blocking.shared,
+        shared=blocking.keeping == Keeping.SHARED,
         resident=resident,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
@@ -102,6 +101,6 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         bias_at=bias_at,
         panels_at=panels_at,
         panel_width=strategy.panel_width,
-        panel_pitch=panel_pitch,
+        panel_pitch=strategy.filter_lanes * problem.weights.channel if unpacked else panel_pitch,
         block_size=block_size,
     )

@@ -11,7 +11,7 @@ from .blocking import CHANNEL_UNIT
 from .in_place import reads_in_place, writes_in_place
 from .pairing import sharing
 from .problem import Problem, Strides
-from .strategy import Lanes, Strategy, square_side
+from .strategy import Lanes, Strategy, crossed_side, square_side
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
 STEP_RUNS = 4  # setting up a step of a transform costs as much as this many of its runs
@@ -57,6 +57,7 @@ class Block(NamedTuple):
     step: int  # between the cells that are moved together along the last axis
     mixed: Any = 0  # cells that the transform writes, over all its stages
     mixed_runs: Any = 0
+    crossed: int = 0  # see `crossed_side`
 
 
 class Traffic:
@@ -64,6 +65,8 @@ class Traffic:
         self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
         self.box = [np.asarray(extent, float) for extent in box]
         self.native = cpu.current().vector_bytes / problem.itemsize
+        self.reads_in_place = reads_in_place(problem, strategy, tuple(self.box))
+        self.writes_in_place = writes_in_place(problem, strategy, tuple(self.box))
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
         self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
@@ -86,7 +89,8 @@ class Traffic:
         step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
         block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
-        return block, lengths, lengths[-1] / planes[-1]
+        crossed = crossed_side(problem, strategy, problem.image, problem.channels, CHANNEL_UNIT)
+        return block._replace(crossed=crossed), lengths, lengths[-1] / planes[-1]
 
     def _rows(self, row_pitch: Any) -> Any:
         """Of the pixel table."""
@@ -96,7 +100,8 @@ class Traffic:
         apart = math.prod(box[:-1]) * ceil(box[-1], tile.lanes)
         if len(box) == 1 or tile.slide > 1:
             return apart
-        return np.minimum(apart, math.prod(box[:-2]) * ceil((box[-2] - 1) * row_pitch + box[-1], tile.lanes))
+        joined = math.prod(box[:-2]) * ceil((box[-2] - 1) * row_pitch + box[-1], tile.lanes)
+        return np.where(self.reads_in_place | self.writes_in_place, apart, np.minimum(apart, joined))
 
     def _lanes(self, channels: int, room: int) -> float:
         groups = self.problem.groups
@@ -105,15 +110,19 @@ class Traffic:
     def _lines(self, block: Block, cells: Any) -> Any:
         return cells * (block.width * self.problem.itemsize / cpu.LINE_BYTES)
 
-    def _planes(self, outside: list[int], inside: list[int], inward: bool, fused: bool = False) -> tuple[int, int]:
+    def _planes(self, outside: list[int], inside: list[int], inward: bool) -> tuple[int, int]:
         """The planes that a transform of sums or weights writes, and its steps."""
         sizes, ends = (list(outside), inside) if inward else (list(inside), outside)
         planes = steps = 0
         for index in np.flatnonzero(self.strategy.paired):
             sizes[index] = ends[index]
-            if not fused or sum(self.strategy.paired[index:]) != 2:  # else it shares the last axis's stage
+            if sum(self.strategy.paired[index:]) != 2:  # else it shares the last axis's stage
                 planes, steps = planes + math.prod(sizes), steps + math.prod(sizes[: index + 1])
         return planes, steps
+
+    def _vectors(self, length: Any) -> Any:
+        """A run shorter than a vector takes two narrower ones."""
+        return np.where(length < self.native, 2, ceil(length, self.native))
 
     def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
         """Mirrors the choice of a moving kernel. `run` cells are adjacent in the array, `cell_stride` apart."""
@@ -121,22 +130,22 @@ class Traffic:
         lane_stride = block.strides.group if self.strategy.lanes is Lanes.GROUPS else block.strides.channel
         if block.planar:
             length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
-            runs, fast = (
-                cells * lanes / length,
-                np.logical_and(length >= side, 0 < stride <= 1 + block.inward),
-            )
+            runs, fast = cells * lanes / length, 0 < stride <= 1 + block.inward
             # Where channels come last, every plane walks again over all the lines that they share.
             machine, walked = cpu.current(), cells * (cell_stride - 1) * self.problem.itemsize
             lost = spill(walked, machine.level1_bytes) + LEVEL3_PER_LEVEL2 * spill(walked, machine.level2_bytes)
             strayed = lanes * np.minimum(cells, walked / cpu.LINE_BYTES) * lost
             return {
+                "plane": lanes,
                 "run": runs,
-                "copied vector": fast * runs * ceil(length, side) * stride,
-                "copied scalar": ~fast * cells * lanes,
+                "copied vector": fast * runs * self._vectors(length) * stride,
+                "copied scalar": (not fast) * cells * lanes,
                 "strided line": strayed,
             }
-        if lane_stride == 1 and lanes >= side:
-            return {"run": cells, "copied vector": cells * ceil(lanes, side)}
+        if block.crossed:
+            return {"transposed vector": cells * lanes / block.crossed * math.sqrt(block.crossed / side)}
+        if lane_stride == 1:
+            return {"run": cells, "copied vector": cells * self._vectors(lanes)}
         fast = np.logical_and(run >= side, cell_stride == block.step == 1 and block.width % side == 0)
         squares = cells * ceil(lanes, side) * ceil(run, side) * side / run
         return {"transposed vector": fast * squares, "run": ~fast * cells, "copied scalar": ~fast * cells * lanes}
@@ -152,10 +161,17 @@ class Traffic:
         for _, size, count in axes:
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
         staged = self._lines(block, cells + block.mixed)
+        lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
+        runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
+        near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
         return self._move(block, cells, run, cell_stride) | {
             "call": 1,
-            "array line": cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES,
-            "array run": cells / run * block.lanes / max(cell_stride, 1),
+            "array line": lines,
+            "array run": runs,
+            "array line from level 3": lines * near,
+            "array run from level 3": runs * near,
+            "array line from memory": lines * far,
+            "array run from memory": runs * far,
             "mixed vector": block.mixed * block.width / self.native,
             "mixed run": block.mixed_runs,
             "level 2 line": staged * spill(staged, machine.level1_bytes / cpu.LINE_BYTES),
@@ -163,34 +179,38 @@ class Traffic:
         }
 
     def image(self) -> Work:
-        return _unless(reads_in_place(self.problem, self.strategy, tuple(self.box)), self._carry(self._image))
+        work = self._carry(self._image)
+        if self.strategy.moves_planes_together:
+            work["call"] = 1 / self.problem.channels
+        return _unless(self.reads_in_place, work)
 
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
         outputs, planar = [len(form.outputs) for form in self.forms], strategy.lanes is Lanes.PIXELS
-        planes, steps = (
-            self._planes(outputs, [form.slots for form in self.forms], True, fused=True) if problem.gradient else (0, 0)
-        )
+        planes, steps = self._planes(outputs, [form.slots for form in self.forms], True) if problem.gradient else (0, 0)
         cells = [count * extent for count, extent in zip(outputs, self.box, strict=True)]
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
-        sizes, lanes = [axis.outputs for axis in problem.axes], self._lanes(problem.filters, strategy.filter_lanes)
-        mixing = planes * math.prod(self.box), STEP_RUNS * steps
-        work = self._carry(
-            Block(problem.gradient, cells, sizes, problem.result, lanes, strategy.panel_width, planar, step, *mixing)
-        )
-        return _unless(writes_in_place(problem, strategy, tuple(self.box)), work)
+        block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
+        mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
+        work = self._carry(block._replace(planar=planar, step=step, mixed=mixed, mixed_runs=runs))
+        return _unless(self.writes_in_place, work)
 
     def weights(self) -> Work:
         """Per channel of one panel."""
-        problem, strategy = self.problem, self.strategy
-        taps = [axis.taps for axis in problem.axes]
+        problem, taps = self.problem, [axis.taps for axis in self.problem.axes]
         cells = [min(problem.channels, CHANNEL_UNIT), *taps[1:]]
         planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
-        lanes, mixing = self._lanes(problem.filters, strategy.filter_lanes), (planes * cells[0], STEP_RUNS * steps)
-        work = self._carry(
-            Block(not problem.gradient, cells, cells, problem.weights, lanes, strategy.panel_width, False, 1, *mixing)
-        )
-        return total((1 / cells[0], work | {"array run": 0}))
+        block = self._panel_block(not problem.gradient, cells, cells, problem.weights)
+        work = self._carry(block._replace(mixed=planes * cells[0], mixed_runs=STEP_RUNS * steps))
+        spared = "array run", "array line from"  # weights come in long runs, and are no part of the footprint
+        return {kind: count / cells[0] for kind, count in work.items() if not kind.startswith(spared)}
+
+    def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides) -> Block:
+        """One panel's filters, of the weights or the result."""
+        problem, strategy = self.problem, self.strategy
+        lanes = self._lanes(problem.filters, strategy.filter_lanes)
+        crossed = crossed_side(problem, strategy, strides, problem.filters, strategy.filter_lanes)
+        return Block(inward, cells, sizes, strides, lanes, strategy.panel_width, False, 1, crossed=crossed)
 
     def locate(self) -> Work:
         outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]

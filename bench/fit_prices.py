@@ -1,0 +1,104 @@
+"""Fits the cost model's prices to this machine: `python -m bench.fit_prices [LAYERS.json ...]`.
+
+Each pass of each layer is timed under some plans that the model thinks good. Only the ratios between
+them are fitted, since clocks drift from one layer to the next. Use a hundred layers or more.
+"""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+from scipy.optimize import least_squares
+
+import fastconv
+from fastconv import _operations, _program, _shortcut
+from fastconv._plan import blocking, strategy
+from fastconv._plan.choose import Choice
+from fastconv._plan.cost import Model
+from fastconv._plan.prices import PRICES
+from fastconv._plan.problem import Problem
+
+from .contenders import Work, public_call
+from .layers import LAYERS, PASSES, Layer, read_layers
+from .timing import best_time
+
+STRATEGIES, BLOCKINGS = 9, 3  # tried on each pass
+SLOWEST = 1.5  # of a strategy's blockings, beside its best
+INERTIA = 0.3  # holds a price that the timings say little about near its present value
+OUTLIER = 0.08  # an error beyond this is likelier noise than a wrong price
+
+
+class Trial(NamedTuple):
+    """The plans of one pass."""
+
+    work: np.ndarray  # by plan and kind
+    seconds: np.ndarray
+
+
+def _planned(layer: Layer, name: str, last: bool) -> tuple[Problem, Choice, tuple[Any, ...]]:
+    """The problem that a public call comes down to, the planner's choice, and the program's arrays."""
+    _operations._route.cache_clear()
+    _shortcut._known.clear()
+    program = _program.Program
+    with (
+        mock.patch.object(program, "__init__", autospec=True, side_effect=program.__init__) as made,
+        mock.patch.object(program, "run", autospec=True, side_effect=program.run) as run,
+    ):
+        public_call(fastconv, Work(layer, name, *layer.operands("float32"), last, 0)).call()
+    return made.call_args.args[1], made.call_args.args[2], run.call_args.args[1:5]
+
+
+def _rivals(problem: Problem, choice: Choice, rng: np.random.Generator) -> Iterator[Choice]:
+    priced = [
+        (Model(problem, way, options).cycles(choice.threads), way, options)
+        for way in strategy.candidates(problem, may_pair=True)
+        for options in [blocking.candidates(problem, way)]
+    ]
+    for cycles, way, options in sorted(priced, key=lambda entry: entry[0].min())[:STRATEGIES]:
+        good = np.argsort(cycles, axis=None)[: np.count_nonzero(cycles < SLOWEST * cycles.min())]
+        for rank in {0, *(len(good) * rng.random(BLOCKINGS - 1) ** 2).astype(int)}:
+            yield choice._replace(strategy=way, blocking=options.pick(cycles.shape, good[rank]))
+
+
+def counted(problem: Problem, choices: list[Choice]) -> np.ndarray:
+    works = [Model(problem, choice.strategy, choice.blocking).work(choice.threads) for choice in choices]
+    return np.array([[work.get(kind, 0) for kind in PRICES] for work in works], float)
+
+
+def _trial(layer: Layer, name: str, rng: np.random.Generator) -> Trial:
+    problem, choice, arrays = _planned(layer, name, last=rng.random() < 0.25)
+    choices = list(_rivals(problem, choice, rng))
+    programs = [_program.Program(problem, choice) for choice in choices]
+    calls = [partial(program.run, *arrays, 0, program.boxes) for program in programs]
+    seconds = np.min([[best_time(call, 0.001, least_calls=2) for call in calls] for _ in range(3)], axis=0)
+    return Trial(counted(problem, choices), seconds)
+
+
+def fit(trials: list[Trial], present: np.ndarray) -> np.ndarray:
+    def errors(changes: np.ndarray) -> np.ndarray:
+        fitted = present * np.exp(changes)
+        misses = [np.log(trial.work @ fitted / trial.seconds) for trial in trials]
+        return np.concatenate([*(miss - miss.mean() for miss in misses), INERTIA * changes])
+
+    return present * np.exp(least_squares(errors, np.zeros(len(present)), loss="soft_l1", f_scale=OUTLIER).x)
+
+
+def regret(trials: list[Trial], column: np.ndarray) -> float:
+    """The time of the plan that these prices choose, over that of the fastest, as a geometric mean."""
+    chosen = [trial.seconds[np.argmin(trial.work @ column)] / trial.seconds.min() for trial in trials]
+    return float(np.exp(np.mean(np.log(chosen))))
+
+
+if __name__ == "__main__":
+    layers = [*LAYERS, *(layer for path in sys.argv[1:] for layer in read_layers(Path(path)))]
+    generator, present = np.random.default_rng(0), np.array(list(PRICES.values()))
+    trials = [_trial(layer, name, generator) for layer, name in itertools.product(layers, PASSES)]
+    fitted = fit(trials, present)
+    for kind, old, new in zip(PRICES, present, fitted, strict=True):
+        print(f"{kind:30} {old:8.2g} -> {new:.2g}")
+    print(f"Chosen plans over the fastest: {regret(trials, present):.3f} -> {regret(trials, fitted):.3f}")
