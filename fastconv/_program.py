@@ -20,10 +20,9 @@ from ._plan.problem import Problem
 CYCLES_PER_ROUND = 3e8  # between returns to Python, where Ctrl-C is noticed
 KEPT_BYTES_PER_THREAD = 12 * 2**20
 
-# An arena starts with a task and a round, and then a job counter and a flag, each on lines of its own.
-_ROUND_AT, _NEXT_JOB_AT, _NON_FINITE_AT, _HEADER_BYTES = (lines * LINE_BYTES for lines in (2, 4, 6, 8))
+# An arena starts with a flag, a task, a round and the round's counters, each on lines of its own.
+_NON_FINITE_AT, _TASK_AT, _ROUND_AT, _CLAIMED_AT = (lines * LINE_BYTES for lines in (0, 2, 4, 6))
 _CALL_WORDS = Task._fields.index("plan")
-_HEADER = struct.Struct(f"{_CALL_WORDS}q{_NEXT_JOB_AT + WORD_BYTES * (1 - _CALL_WORDS)}s")
 
 
 class Arena:
@@ -41,21 +40,20 @@ _spare_arenas: list[Arena] = []  # fresh pages cost more than a small layer does
 class Stage(NamedTuple):
     kernel: int
     jobs: int
-    grain: int
 
 
 def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage]]:
     """The stage that multiplies, and all of them in order."""
 
-    def stage(build: Callable[..., Any], jobs: int, grain: int, *variant: int) -> Stage:
-        return Stage(kernel(build, problem.dtype, *variant).address, jobs, grain)
+    def stage(build: Callable[..., Any], jobs: int, *variant: int) -> Stage:
+        return Stage(kernel(build, problem.dtype, *variant).address, jobs)
 
     if not problem.gradient:
-        main = stage(drivers.build_correlate, boxes * plan.blocks, plan.filter_blocks)
-        return main, [stage(drivers.build_pack_weights, plan.blocks, 1), main] if plan.shared else [main]
-    main = stage(drivers.build_weight_gradient, plan.parts * plan.blocks, 1)
+        main = stage(drivers.build_correlate, boxes * plan.blocks)
+        return main, [stage(drivers.build_pack_weights, plan.blocks), main] if plan.shared else [main]
+    main = stage(drivers.build_weight_gradient, plan.parts * plan.blocks)
     panels, line = plan.blocks * plan.block_size // plan.panel_pitch, LINE_BYTES // problem.itemsize
-    return main, [main, stage(drivers.build_add_parts, panels, 1, line)] if plan.shared else [main]
+    return main, [main, stage(drivers.build_add_parts, panels, line)] if plan.shared else [main]
 
 
 class Program:
@@ -68,23 +66,25 @@ class Program:
         main, stages = _stages(problem, plan, self.boxes)
         self._threads = min(choice.threads, main.jobs)
         self._rounds = []
-        for code, jobs, grain in stages:
+        for code, jobs in stages:
             most = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * jobs))
-            self._rounds += [(code, start, min(jobs, start + most), grain) for start in range(0, jobs, most)]
+            self._rounds += [(code, start, min(jobs, start + most)) for start in range(0, jobs, most)]
         self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
         self._workspace_bytes = plan.integer_words * WORD_BYTES + plan.scratch_size * problem.itemsize
-        self._bytes = _HEADER_BYTES + self._shared_bytes + self._threads * self._workspace_bytes
+        self._header_bytes = _CLAIMED_AT + self._threads * pool.SEAT_WORDS * WORD_BYTES
+        self._write_header = struct.Struct(f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s").pack_into
+        self._bytes = self._header_bytes + self._shared_bytes + self._threads * self._workspace_bytes
         self._keeps_arena = self._bytes <= self._threads * KEPT_BYTES_PER_THREAD
 
     def _headers(self, address: int) -> list[bytes]:
         """Per round, the part of the header that is the same for every call on the arena at `address`."""
-        shared, headers = address + _HEADER_BYTES, []
-        words = np.zeros(_NEXT_JOB_AT // WORD_BYTES + 1, np.int64)
+        shared, headers = address + self._header_bytes, []
+        words = np.zeros((self._header_bytes - _TASK_AT) // WORD_BYTES, np.int64)
         words[_CALL_WORDS : len(Task._fields)] = self._plan.ctypes.data, shared, address + _NON_FINITE_AT
         memory = self._threads, shared + self._shared_bytes, self._workspace_bytes
-        for code, start, stop, grain in self._rounds:
-            posted = pool.Round(code, address, address + _NEXT_JOB_AT, stop, grain, *memory)
-            words[_ROUND_AT // WORD_BYTES :][: len(posted)], words[-1] = posted, start
+        for code, start, stop in self._rounds:
+            posted = pool.Round(code, address + _TASK_AT, address + _CLAIMED_AT, start, stop, *memory)
+            words[(_ROUND_AT - _TASK_AT) // WORD_BYTES :][: len(posted)] = posted
             headers.append(words[_CALL_WORDS:].tobytes())
         self._remembered = address, headers
         return headers
@@ -110,8 +110,8 @@ class Program:
         memory[_NON_FINITE_AT] = 0
         known_address, headers = self._remembered
         for rest in headers if known_address == address else self._headers(address):
-            _HEADER.pack_into(
-                memory, 0, id(image), id(weights), id(result), id(bias), has_bias, first_box, stop_box, rest
+            self._write_header(
+                memory, _TASK_AT, id(image), id(weights), id(result), id(bias), has_bias, first_box, stop_box, rest
             )
             pool.run(address + _ROUND_AT, self._threads)
         non_finite = memory[_NON_FINITE_AT] != 0

@@ -95,8 +95,9 @@ class Product(NamedTuple):
     takes_bias: int
     right_pitch: int  # between columns that are not adjacent
     out_pitch: int
-    row_pitch: int  # for a sliding tile: between its rows in the band, and between its taps in the panel
-    tap_pitch: int
+    row_pitch: int  # for a sliding tile: between its rows in the band,
+    phase_pitch: int  # between the phases of a stride there,
+    tap_pitch: int  # and between its taps in the panel
 
 
 class Plan(NamedTuple):

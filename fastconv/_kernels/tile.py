@@ -8,6 +8,7 @@ a weight gradient swaps the two tables. Rank, stride and dilation exist only in 
 Before it is stored, a product may gather earlier ones, with either sign: the inverse transform of paired axes.
 """
 
+import ast
 import functools
 import itertools
 from collections.abc import Callable, Iterable
@@ -40,7 +41,8 @@ class Tile(NamedTuple):
     columns: int
     lanes: int
     vectors: int  # `Vectors`
-    slide: int = 1  # taps in one term. They lie one row of the tile apart, so rows share their loads
+    slide: int = 1  # taps in one term. They lie down the image, as the tile's rows do, so rows share their loads
+    stride: int = 1  # of a sliding tile: its rows lie this many taps apart
 
     @property
     def short_rows(self) -> int:
@@ -56,41 +58,41 @@ class Tile(NamedTuple):
 class SumsType(types.Type):
     """A tile's accumulators. The shape is in the type, so the intrinsics below unroll over it."""
 
-    def __init__(self, dtype: types.Type, *shape: int) -> None:
-        self.dtype, (self.rows, self.columns, self.lanes, vectors, self.slide) = dtype, shape
-        self.vectors = Vectors(vectors)
-        super().__init__(f"Sums({dtype}, {shape})")
+    def __init__(self, dtype: types.Type, tile: Tile) -> None:
+        self.dtype, self.tile = dtype, tile
+        super().__init__(f"Sums({dtype}, {tuple(tile)})")
 
 
 @register_model(SumsType)
 class _SumsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, sums: SumsType) -> None:
-        vector = ir.VectorType(manager.lookup(sums.dtype).get_value_type(), sums.lanes)
-        super().__init__(manager, sums, ir.ArrayType(ir.ArrayType(vector, sums.columns), sums.rows))
+        vector = ir.VectorType(manager.lookup(sums.dtype).get_value_type(), sums.tile.lanes)
+        super().__init__(manager, sums, ir.ArrayType(ir.ArrayType(vector, sums.tile.columns), sums.tile.rows))
 
 
 class _TileEmitter(Emitter):
     def __init__(self, context: Any, builder: Any, sums: SumsType) -> None:
-        super().__init__(context, builder, sums.dtype, sums.lanes)
-        self.sums, self.places = sums, list(itertools.product(range(sums.rows), range(sums.columns)))
+        super().__init__(context, builder, sums.dtype, sums.tile.lanes)
+        self.rows, self.vectors = sums.tile.rows, Vectors(sums.tile.vectors)
+        self.places = list(itertools.product(range(self.rows), range(sums.tile.columns)))
 
     def read(self, side: Vectors, pointer: Any) -> Any:
-        return self.load(pointer) if side in self.sums.vectors else self.broadcast(self.builder.load(pointer))
+        return self.load(pointer) if side in self.vectors else self.broadcast(self.builder.load(pointer))
 
     def step(self, pointer: Any, pitch: Any, count: int) -> Any:
         return self.at(pointer, self.builder.mul(pitch, WORD(count)))
 
     def right_column(self, right: Any, column: int, pitch: Any) -> Any:
         """Columns lie `pitch` apart, unless they are adjacent vectors of filters."""
-        if Vectors.RIGHT | Vectors.OUT in self.sums.vectors:
+        if Vectors.RIGHT | Vectors.OUT in self.vectors:
             return self.at(right, column * self.lanes)
         return self.step(right, pitch, column)
 
     def outputs(self, out: Any, rows: Any, pitch: Any) -> list[Any]:
         """Where each of `places` goes. Columns are adjacent, unless lanes run along pixels: then each is a plane."""
-        offsets = [invariant(self.builder.load(self.at(rows, 2 * row + 1))) for row in range(self.sums.rows)]
+        offsets = [invariant(self.builder.load(self.at(rows, 2 * row + 1))) for row in range(self.rows)]
         starts = [self.at(out, offset) for offset in offsets]
-        if Vectors.RIGHT in self.sums.vectors:
+        if Vectors.RIGHT in self.vectors:
             return [self.at(starts[row], column * self.lanes) for row, column in self.places]
         return [self.step(starts[row], pitch, column) for row, column in self.places]
 
@@ -102,22 +104,22 @@ class _TileEmitter(Emitter):
 
 
 @intrinsic(prefer_literal=True)
-def _zeros(typer: Any, like: Any, rows: Any, columns: Any, lanes: Any, vectors: Any, slide: Any) -> Any:
-    sums = SumsType(like.dtype, *(constant.literal_value for constant in (rows, columns, lanes, vectors, slide)))
+def _zeros(typer: Any, like: Any, shape: Any) -> Any:
+    sums = SumsType(like.dtype, Tile(*ast.literal_eval(shape.literal_value)))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return ir.Constant(context.get_value_type(sums), None)
 
-    return sums(like, rows, columns, lanes, vectors, slide), emit
+    return sums(like, shape), emit
 
 
 @intrinsic
 def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
-    starts = types.UniTuple(left, sums.rows)
+    starts = types.UniTuple(left, sums.tile.rows)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         _, left, rows = arguments
-        offsets = [builder.load(builder.gep(rows, [WORD(2 * row)])) for row in range(sums.rows)]
+        offsets = [builder.load(builder.gep(rows, [WORD(2 * row)])) for row in range(sums.tile.rows)]
         return context.make_tuple(builder, starts, [builder.gep(left, [offset]) for offset in offsets])
 
     return starts(sums, left, rows), emit
@@ -126,16 +128,18 @@ def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
 @intrinsic
 def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any) -> Any:
     """`sums[row][column] + starts[row][term.first] * right[term.second + column]`, for the whole tile."""
+    rows, columns, _, _, slide, stride = sums.tile
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         totals, starts, right, term, pitches = arguments
         emitter, starts = _TileEmitter(context, builder, sums), cgutils.unpack_tuple(builder, starts)
-        column_pitch, row_pitch, tap_pitch = cgutils.unpack_tuple(builder, pitches)
+        column_pitch, row_pitch, phase_pitch, tap_pitch = cgutils.unpack_tuple(builder, pitches)
         left_offset, right_offset = (builder.load(emitter.at(term, side)) for side in range(2))
 
         @functools.cache
         def left_value(row: int) -> Any:
-            start = emitter.step(starts[0], row_pitch, row) if sums.slide > 1 else starts[row]
+            down, phase = divmod(row, stride)
+            start = emitter.step(emitter.step(starts[0], phase_pitch, phase), row_pitch, down) if slide > 1 else starts[row]
             return emitter.read(Vectors.LEFT, emitter.at(start, left_offset))
 
         @functools.cache
@@ -144,12 +148,12 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
             return emitter.read(Vectors.RIGHT, emitter.at(start, right_offset))
 
         # The shorter side stays in registers while the longer streams by.
-        places = itertools.product(range(sums.rows), range(sums.columns), range(sums.slide))
-        by_right = sums.rows < sums.columns or sums.rows <= sums.slide
-        for row, column, tap in sorted(places, key=lambda place: place[1:] if by_right else (place[0] + place[2],)):
+        places = itertools.product(range(rows), range(columns), range(slide))
+        by_right = rows < columns or rows * stride <= slide
+        for row, column, tap in sorted(places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)):
             factor = right_value(column, tap)
-            total = emitter.multiply_add(left_value(row + tap), factor, builder.extract_value(totals, (row, column)))
-            if sums.slide > 1:  # left to itself, LLVM would load every row first, and spill
+            total = emitter.multiply_add(left_value(row * stride + tap), factor, builder.extract_value(totals, (row, column)))
+            if slide > 1:  # left to itself, LLVM would load every row first, and spill
                 total = emitter.pinned(total)
             totals = builder.insert_value(totals, total, (row, column))
         return totals
@@ -160,8 +164,8 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
 @intrinsic
 def _as_outputs(typer: Any, sums: Any) -> Any:
     """Where `out` is scalar, each vector shrinks to the sum of its lanes."""
-    lanes = sums.lanes if Vectors.OUT in sums.vectors else 1
-    outputs = SumsType(sums.dtype, sums.rows, sums.columns, lanes, int(sums.vectors), sums.slide)
+    lanes = sums.tile.lanes if sums.tile.vectors & Vectors.OUT else 1
+    outputs = SumsType(sums.dtype, sums.tile._replace(lanes=lanes))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emitter, totals = _TileEmitter(context, builder, sums), ir.Constant(context.get_value_type(outputs), None)
@@ -189,7 +193,8 @@ def _plus(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any, sign: Any) -> 
 @intrinsic
 def _plus_bias(typer: Any, sums: Any, bias: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emitter, pitch = _TileEmitter(context, builder, sums), sums.lanes if Vectors.RIGHT in sums.vectors else 1
+        emitter = _TileEmitter(context, builder, sums)
+        pitch = emitter.lanes if Vectors.RIGHT in emitter.vectors else 1
         row = (emitter.read(Vectors.RIGHT, emitter.at(arguments[1], column * pitch)) for _, column in emitter.places)
         return emitter.combined(arguments[0], builder.fadd, row)
 
@@ -222,7 +227,8 @@ def _run(sums: Any, operands: _Operands, row: int) -> None:
     product, left, right, out, base, bias, streams = operands
     fetch_ahead(streams)
     rows = product.rows + 2 * row
-    starts, pitches = _row_starts(sums, left, rows), (product.right_pitch, product.row_pitch, product.tap_pitch)
+    starts = _row_starts(sums, left, rows)
+    pitches = product.right_pitch, product.row_pitch, product.phase_pitch, product.tap_pitch
     for term in range(product.term_count):
         sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches)
     totals, target, pitch = _as_outputs(sums), out + product.out_at, product.out_pitch
@@ -238,7 +244,8 @@ def _run(sums: Any, operands: _Operands, row: int) -> None:
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
-    short, (tall, columns, lanes, vectors, slide) = tile.short_rows, tile
+    tall, short = tile.rows, tile.short_rows
+    tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))  # a literal must be a string or a number
 
     def multiply(
         product: Product, left: Floats, right: Floats, out: Floats, base: int, bias: Floats, streams: Integers
@@ -247,10 +254,10 @@ def build_multiply(*shape: int) -> Callable[..., None]:
         operands = _Operands(product, left + product.left_at, right + product.right_at, out, base, bias, streams)
         row = 0
         while row < product.tall_count:
-            _run(_zeros(left, tall, columns, lanes, vectors, slide), operands, row)
+            _run(_zeros(left, tall_shape), operands, row)
             row += tall
         while row < product.row_count:
-            _run(_zeros(left, short, columns, lanes, vectors, slide), operands, row)
+            _run(_zeros(left, short_shape), operands, row)
             row += short
 
     return multiply

@@ -1,4 +1,4 @@
-"""A private pool of threads that claim jobs from an atomic counter.
+"""A private pool of threads that share out jobs through atomic counters.
 
 The caller posts a round of jobs, works on it too, and closes it, all in one compiled call. So no
 worker is writing while Python, and with it a signal handler, runs in the calling thread. Workers
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiler import kernel
+from .compiler import inlined, kernel
 from .memory import Integers
 from .primitives import atomic_add, atomic_read, atomic_swap, call
 
@@ -27,33 +27,45 @@ PATIENCE = 2000
 # The words of the board that the threads share.
 OWNED, POSTED, SERIAL, BUSY, BOARD_WORDS = 0, 1, 2, 8, 16
 
+SEAT_WORDS = 16  # between the threads' counters: two lines, since some CPUs fetch lines in pairs
+BACK = 32  # a counter's low bits count the jobs claimed from the front of a share, and those from this bit, from the back
+
 
 class Round(NamedTuple):
     """Jobs to be run as `kernel(argument, job, workspace, is_first_job_of_thread)`."""
 
     kernel: int
     argument: int
-    next_job: Integers
+    claimed: Integers  # a counter per thread, at zero
+    start: int
     stop: int
-    grain: int  # consecutive jobs that share work, and so are best claimed together
     threads: int
     workspaces: int  # the address of the first of `threads`
     workspace_bytes: int
 
 
+@inlined
+def _claim(posted: Round, owner: int, steals: bool) -> tuple[int, int]:
+    """The next jobs of a thread's share; none once it is spent. Runs get shorter, so that threads end together."""
+    jobs, counter = posted.stop - posted.start, posted.claimed + owner * SEAT_WORDS
+    start, stop = jobs * owner // posted.threads, jobs * (owner + 1) // posted.threads
+    left = stop - start - sum(divmod(atomic_read(counter), 1 << BACK))
+    if left <= 0:
+        return 0, 0
+    count = 1 + left // (2 * posted.threads if steals else 4)
+    back, front = divmod(atomic_add(counter, count << BACK * steals), 1 << BACK)
+    start, stop = posted.start + start + front, posted.start + stop - back
+    return (max(start, stop - count), stop) if steals else (start, min(stop, start + count))
+
+
 def _work() -> Callable[..., None]:
     def work(posted: Round, seat: int) -> None:
-        """Claim ever shorter runs of jobs: long ones keep data local, short ones end together."""
-        workspace = posted.workspaces + seat * posted.workspace_bytes
-        fresh = 1
-        while seat < posted.threads:
-            count = max(1, (posted.stop - atomic_read(posted.next_job)) // (2 * posted.threads))
-            if count > posted.grain:
-                count -= count % posted.grain
-            first = atomic_add(posted.next_job, count)
-            if first >= posted.stop:
-                return
-            for job in range(first, min(first + count, posted.stop)):
+        """Its own share, then the ends of the others'. So threads seldom pack the same data, or touch the same pages."""
+        workspace, fresh, turn = posted.workspaces + seat * posted.workspace_bytes, 1, 0
+        while max(seat, turn) < posted.threads:
+            first, stop = _claim(posted, (seat + turn) % posted.threads, turn > 0)
+            turn += first >= stop
+            for job in range(stop - 1, first - 1, -1) if turn else range(first, stop, 1):
                 call(posted.kernel, posted.argument, job, workspace, fresh)
                 fresh = 0
 

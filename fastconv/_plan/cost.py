@@ -28,7 +28,7 @@ UNAFFORDABLE = 1e30
 def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     """(cycles, loads) per tap: two multiply-adds or two loads a cycle, and four cycles between additions to a sum."""
     element = -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-    left = (tile.rows + tile.slide - 1) * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
+    left = ((tile.rows - 1) * tile.stride + tile.slide) * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads

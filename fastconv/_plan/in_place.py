@@ -15,6 +15,11 @@ CROWDED_BYTES = 1024  # planes that lie a multiple of this apart share a sixteen
 MOST_OVERLAP = 1.15
 
 
+def _one_stretch(problem: Problem, strategy: Strategy) -> bool:
+    """If so, each output is stored and never added to, so it may be computed twice."""
+    return problem.channels * problem.taps <= strategy.depth * strategy.tile.slide * strategy.term_channels
+
+
 def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """Along pixels, a row's last vector may step back to fit.
 
@@ -23,8 +28,7 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     """
     if strategy.lanes is not Lanes.PIXELS:
         return True
-    terms = problem.channels * math.prod(axis.taps for axis in problem.axes)
-    safe = terms <= strategy.depth * strategy.tile.slide or math.prod(box[:-1]) == 1
+    safe = _one_stretch(problem, strategy) or math.prod(box[:-1]) == 1
     covered = box[-1] + -box[-1] % strategy.tile.lanes
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
@@ -56,7 +60,7 @@ def reads_weights_in_place(problem: Problem, strategy: Strategy) -> bool:
 
 
 def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
-    """The tile's lanes must lie side by side in the result, and none may overhang it."""
+    """The tile's lanes must lie side by side in the result, and none may overhang it. The last box may step back."""
     forms, strides = strategy.forms(problem), problem.result
     stride = {
         Lanes.FILTERS: strides.channel,
@@ -69,5 +73,6 @@ def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) 
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        fits = fits & (axis.outputs % (extent * form.output_step) == 0)
+        steps_back = _one_stretch(problem, strategy) and axis.outputs % form.output_step == 0
+        fits = fits & (extent <= form.tiles if steps_back else axis.outputs % (extent * form.output_step) == 0)
     return fits

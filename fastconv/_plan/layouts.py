@@ -33,6 +33,7 @@ class Layouts:
         self.last, self.paired = len(box) - 1, any(strategy.paired)
         self.reads_in_place = bool(reads_in_place(problem, strategy, box))
         self.writes_in_place = bool(writes_in_place(problem, strategy, box))
+        self.steps_back = self.reads_in_place or self.writes_in_place  # so that nothing overhangs the array
 
     def image(self, channel_span: int) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
@@ -77,7 +78,7 @@ class Layouts:
         offsets = np.arange(len(share.strands)) * (extent + share.reach) * pitch
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(
-            form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.reads_in_place
+            form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back
         )
         return with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
 
@@ -158,7 +159,7 @@ class Layouts:
         problem, form, extent = self.problem, self.forms[axis], self.box[axis]
         strands = np.array([(position, index * output_pitch, extent) for index, position in enumerate(form.positions)])
         size, stride = problem.axes[axis].outputs, problem.result.axes[axis]
-        tiling = Tiling(form, extent, size, stride, form.output_step, self.reads_in_place)
+        tiling = Tiling(form, extent, size, stride, form.output_step, self.steps_back)
         return tiling.span(strands, pitch, self.strategy.lanes is Lanes.PIXELS and axis == self.last)
 
     def _pixels(self, band_pitches: list[int]) -> tuple[np.ndarray, list[int], int]:
@@ -170,7 +171,7 @@ class Layouts:
             lanes, unit = strategy.tile.lanes, 1
             shape[-1] = -(-box[-1] // lanes) * lanes
             starts[-1] = starts[-1][::lanes]
-            if self.reads_in_place or self.writes_in_place:
+            if self.steps_back:
                 starts[-1] = np.minimum(starts[-1], box[-1] - lanes)
                 starts[-1] = np.roll(starts[-1], 2 if box[-1] % lanes else 0)  # see `in_place._whole_vectors`
             elif strategy.tile.slide == 1 and len(box) > 1 and box[-1] <= band_pitches[-2] < shape[-1]:

@@ -57,8 +57,12 @@ class Problem(NamedTuple):
         return f"float{8 * self.itemsize}"
 
     @property
+    def taps(self) -> int:
+        return math.prod(axis.taps for axis in self.axes)
+
+    @property
     def weight_count(self) -> int:
-        return self.groups * self.filters * self.channels * math.prod(axis.taps for axis in self.axes)
+        return self.groups * self.filters * self.channels * self.taps
 
     @property
     def footprint(self) -> int:

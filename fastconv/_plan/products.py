@@ -114,7 +114,10 @@ def build_products(
 ) -> list[Product]:
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
-    slide_pitches = [side.places[-2][1] - side.places[-2][0] if tile.slide > 1 else 0 for side in (image, weights)]
+    slide_pitches = [
+        side.places[-2][tap] - side.places[-2][0] if tile.slide > 1 else 0
+        for side, tap in ((image, tile.stride), (image, 1), (weights, 1))
+    ]
     right, out = (result, weights) if gradient else (weights, result)
     covered = _by_identity(functools.partial(_covered, tile))
     stretches = _by_identity(functools.partial(_stretches, strategy.depth))

@@ -94,16 +94,25 @@ def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
     return Tile(rows, columns, lanes, int(vectors))
 
 
-def _depth(tile: Tile, itemsize: int) -> int:
-    term_bytes = tile.columns * itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
-    return min(max(cpu.current().level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
+def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
+    """What tiles use again should stay in level 1: the right side, or along pixels two tiles' width of the band."""
+    if lanes is Lanes.PIXELS and not problem.gradient:
+        term_size = -(-2 * tile.rows * tile.lanes // problem.taps)
+    else:
+        term_size = tile.columns * tile.lanes
+    fitting = cpu.current().level1_bytes // 2 // (term_size * problem.itemsize)
+    return min(max(fitting, DEPTHS[0]), DEPTHS[1]) // tile.slide
 
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
-    """One column leaves registers free, for the taps or for a window of rows."""
+    """One column leaves registers free, for the taps or for a window of rows. Two heights let more images be cut evenly."""
     spare = _spare_registers() - (not cpu.current().fused)
     for slide in range(2, LONGEST_SLIDE + 1):
-        yield tile._replace(rows=MOST_ROWS if slide <= spare - MOST_ROWS else min(MOST_ROWS, spare // 2), slide=slide)
+        if slide <= spare - MOST_ROWS:
+            for rows, stride in itertools.product((MOST_ROWS, MOST_ROWS - 1), (1, 2)[: slide - 1]):
+                yield tile._replace(rows=rows, slide=slide, stride=stride)
+        else:
+            yield tile._replace(rows=min(MOST_ROWS, spare // 2), slide=slide)
 
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
@@ -139,6 +148,8 @@ def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
     if len(problem.axes) < 3 or any(paired):
         return False
     axis = problem.axes[-2]
+    if tile.stride > 1:
+        return (axis.stride, axis.dilation, axis.taps, axis.transposed) == (tile.stride, 1, tile.slide, False)
     return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
@@ -167,4 +178,4 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    return (Strategy(*way, _depth(way[1], problem.itemsize)) for way in _ways(problem, may_pair))
+    return (Strategy(*way, _depth(problem, *way[:2])) for way in _ways(problem, may_pair))

@@ -16,15 +16,15 @@ from .products import build_products
 from .scratch import Scratch
 from .strategy import Lanes, Strategy
 
-CHUNK_CELLS = 160  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
+CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
 
 
 def _chunk(problem: Problem, channel_span: int) -> int:
-    """Whole units of channels, unless there is only one chunk. It divides a span that has successors."""
-    units = max(1, CHUNK_CELLS // (CHANNEL_UNIT * math.prod(axis.taps for axis in problem.axes)))
-    if channel_span < problem.channels:
-        units = max(divisor for divisor in range(1, units + 1) if channel_span // CHANNEL_UNIT % divisor == 0)
-    return min(units * CHANNEL_UNIT, channel_span)
+    """Whole units of channels. It must divide a span that has successors; if it divides any, chunks share a list of cells."""
+    most = max(1, CHUNK_CELLS // (CHANNEL_UNIT * problem.taps))
+    units = -(-channel_span // CHANNEL_UNIT)
+    even = max(count for count in range(1, most + 1) if units % count == 0)
+    return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
