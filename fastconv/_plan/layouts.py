@@ -16,6 +16,8 @@ from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Lanes, Strategy
 
+WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
+
 
 class Layout(NamedTuple):
     """An operand's way in or out, and where the tile finds things in its block."""
@@ -40,8 +42,10 @@ class Layouts:
         problem, strategy, width = self.problem, self.strategy, self.strategy.cell_width
         shares = [self._sharing(axis) for axis in range(len(self.box))]
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
+        if strategy.lanes is Lanes.PIXELS and not self.paired and self.box[-1] >= WIDE_ROW * strategy.tile.lanes:
+            strand_lengths[-1] += -strand_lengths[-1] % strategy.tile.lanes
         shape = [len(share.strands) * length for share, length in zip(shares, strand_lengths, strict=True)]
-        spans = list(map(self._image_span, range(len(shape)), shares, row_major(shape, width)))
+        spans = list(map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width)))
         size = math.prod(shape) * width
         side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, None, strategy.planar)
         if self.reads_in_place:
@@ -73,9 +77,9 @@ class Layouts:
         places = [np.array([product.cells[0][0] * stride for product in form.products]) for form, stride in axes]
         return Layout(side._replace(in_place=True), 0, places), [form.input_step * stride for form, stride in axes]
 
-    def _image_span(self, axis: int, share: Sharing, pitch: int) -> Span:
+    def _image_span(self, axis: int, share: Sharing, length: int, pitch: int) -> Span:
         form, extent, geometry = self.forms[axis], self.box[axis], self.problem.axes[axis]
-        offsets = np.arange(len(share.strands)) * (extent + share.reach) * pitch
+        offsets = np.arange(len(share.strands)) * length * pitch
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(
             form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back
