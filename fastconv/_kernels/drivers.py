@@ -24,12 +24,12 @@ from .job import (
     carry,
     carry_band,
     carry_weights,
-    expect_image,
-    expect_result,
+    expect,
     locate,
     open_job,
 )
 from .records import Plan, Product, Task
+from .streams import IMAGE, RESULT
 from .tile import BIAS, EARLIER, NOTHING
 
 
@@ -103,9 +103,9 @@ def _band(job: Job, number: int, block: Block) -> Floats:
     if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
         if not plan.image.in_place:
             carry_band(job, block, block.group)
-        if plan.prefetches:
-            following = number - number % plan.filter_blocks + plan.filter_blocks
-            expect_image(job, following // plan.blocks, block_at(plan, following % plan.blocks).group, 0)
+        if plan.image.lines.total:
+            box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
+            expect(job, IMAGE, plan.image, job.task.image, box, block_at(plan, index).group, 0)
     if plan.image.in_place:
         return box_start(plan.image, job.task.image, number // plan.blocks, block.group, 0)
     return job.scratch + plan.band_at
@@ -114,10 +114,10 @@ def _band(job: Job, number: int, block: Block) -> Floats:
 @inlined
 def _sums(job: Job, number: int, block: Block) -> Floats:
     plan = job.plan
-    if plan.prefetches:
-        expected = number + plan.result.in_place  # in place, it is too late to prefetch this job's own lines
-        expected_block = block_at(plan, expected % plan.blocks)
-        expect_result(job, expected // plan.blocks, expected_block.group, expected_block.filter)
+    if plan.result.lines.total:  # in place, it is too late to prefetch this job's own lines
+        box, index = divmod(number + plan.result.in_place, plan.blocks)
+        expected = block_at(plan, index)
+        expect(job, RESULT, plan.result, job.task.result, box, expected.group, expected.filter)
     if plan.result.in_place:
         return box_start(plan.result, job.task.result, number // plan.blocks, block.group, block.filter)
     return job.scratch + plan.sums_at
@@ -160,11 +160,11 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
         carry_band(job, block, group)
-        if plan.prefetches:
+        if plan.image.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
-            expect_image(job, next_box, next_group, block.channel)
-            expect_result(job, next_box, next_group, block.filter)
+            expect(job, IMAGE, plan.image, job.task.image, next_box, next_group, block.channel)
+            expect(job, RESULT, plan.result, job.task.result, next_box, next_group, block.filter)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
             carry(job, plan.result, job.task.result, group, first_filter, sums)
             for index in range(plan.product_count):

@@ -7,7 +7,7 @@ from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
 from .locate import box_origin
 from .records import Plan, Port, Task
-from .streams import IMAGE, RESULT, aim
+from .streams import aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
 HELD_BOX, HELD_BAND, HELD_BIAS = range(3)
@@ -75,16 +75,9 @@ def box_start(port: Port, array: Floats, box: int, group: int, channel: int) -> 
 
 
 @inlined
-def expect_image(job: Job, box: int, group: int, channel: int) -> None:
-    """Have the tiles that run from now on prefetch this part of the image."""
-    port = job.plan.image
-    aim(job.workspace + (STREAMS + IMAGE), box_start(port, job.task.image, box, group, channel), port.lines)
-
-
-@inlined
-def expect_result(job: Job, box: int, group: int, first_filter: int) -> None:
-    port = job.plan.result
-    aim(job.workspace + (STREAMS + RESULT), box_start(port, job.task.result, box, group, first_filter), port.lines)
+def expect(job: Job, stream: int, port: Port, array: Floats, box: int, group: int, channel: int) -> None:
+    """Have the tiles that run from now on prefetch this part of an array."""
+    aim(job.workspace + (STREAMS + stream), box_start(port, array, box, group, channel), port.lines)
 
 
 @inlined

@@ -109,7 +109,6 @@ class Plan(NamedTuple):
     multiply: int
     products: list[Product]
     product_count: int
-    prefetches: int
 
     groups: int
     channels: int  # per group

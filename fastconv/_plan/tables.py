@@ -27,6 +27,12 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
 
 
+def _prefetches(problem: Problem) -> bool:
+    """Only from memory, since from level 3 lines come as fast unasked. It pays sooner with many multiplies to hide behind."""
+    dense = problem.groups == 1 and problem.channels * problem.filters > 1
+    return problem.footprint > cpu.current().level3_bytes * (4 if dense else 16)
+
+
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     scratch, tile = Scratch(problem.itemsize), strategy.tile
     layouts = Layouts(problem, strategy, blocking.box, scratch)
@@ -59,8 +65,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
-    prefetches = problem.footprint > cpu.current().level3_bytes  # from that cache, lines come as fast unasked
-    if prefetches:
+    if _prefetches(problem):
         groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
         tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
         band_tiles = tiles if problem.gradient else tiles * filter_blocks
@@ -73,7 +78,6 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
         products=products,
         product_count=len(products),
-        prefetches=prefetches,
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,
