@@ -24,12 +24,9 @@ from ._threads import threads_for_call
 if TYPE_CHECKING:
     from ._program import Program
 
-_ALL = slice(None)
-
 
 class Route(NamedTuple):
     program: "Program | None"  # none if the sums are too long for one
-    taps: tuple[slice, ...] | None  # the live ones, if any are not
     writes_all: bool
     empty: bool
 
@@ -58,24 +55,36 @@ def _route(
     cropped = [axis._replace(inputs=axis.inputs_read()) for axis in cropped]
     taps = math.prod(axis.taps for axis in cropped)
     if min(batch, channels, groups, filters, taps, *(min(axis.inputs, axis.outputs) for axis in cropped)) <= 0:
-        return Route(None, None, writes_all=False, empty=True)
-    kept = None if taps == math.prod(weight_shape[3:]) else (_ALL, _ALL, _ALL, *live)
+        return Route(None, writes_all=False, empty=True)
     if not fits_one_program(0 if gradient else channels, cropped):  # a gradient does not sum over channels
-        return Route(None, kept, writes_all=True, empty=False)
+        return Route(None, writes_all=True, empty=False)
     shapes = (
         (batch, groups, channels, *(axis.inputs for axis in cropped)),
         weight_shape,
         (batch, groups, filters, *(axis.outputs for axis in axes)),
     )
     image, weights, result = (_strides(side, shape, itemsize) for side, shape in zip(strides, shapes, strict=True))
+    first_weight = sum(part.start * stride for part, stride in zip(live, weights.axes[1:], strict=True))
     problem = Problem(
-        gradient, itemsize, groups, channels, filters, (Axis(batch, batch), *cropped), image, weights, result
+        gradient,
+        itemsize,
+        groups,
+        channels,
+        filters,
+        (Axis(batch, batch), *cropped),
+        image,
+        weights,
+        result,
+        first_weight,
     ).simplified()
-    every_phase = all(axis.fills_gaps or not axis.has_gaps for axis in cropped)
+    if gradient:
+        writes_all = taps == math.prod(weight_shape[3:])
+    else:
+        writes_all = all(axis.fills_gaps or not axis.has_gaps for axis in cropped)
     with preparing:
         from ._program import prepare  # Numba is imported by the first call that needs it
 
-        return Route(prepare(problem, may_pair, threads), kept, kept is None if gradient else every_phase, empty=False)
+        return Route(prepare(problem, may_pair, threads), writes_all, empty=False)
 
 
 def find_route(
@@ -89,7 +98,7 @@ def correlate(
     axes: Axes, image: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, result: np.ndarray, may_pair: bool
 ) -> None:
     """Fill `result`. A bias is contiguous, with a value per group and filter."""
-    program, taps, writes_all, empty = find_route(False, axes, image, weights, result, may_pair)
+    program, writes_all, empty = find_route(False, axes, image, weights, result, may_pair)
     if not writes_all:
         result[...] = 0 if bias is None else along_filters(bias, result)
     if empty:
@@ -98,13 +107,13 @@ def correlate(
         _correlate_in_pieces(axes, image, weights, bias, result, may_pair)
     elif program.paired and _is_masked(weights):
         correlate(axes, image, weights, bias, result, may_pair=False)
-    elif program.run(image, weights if taps is None else weights[taps], result, bias):
+    elif program.run(image, weights, result, bias):
         _repair(axes, image, weights, bias, result)
 
 
 def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: np.ndarray, may_pair: bool) -> None:
     """Fill `weights`, given the gradient `result` of the correlation."""
-    program, taps, writes_all, empty = find_route(True, axes, image, weights, result, may_pair)
+    program, writes_all, empty = find_route(True, axes, image, weights, result, may_pair)
     if not writes_all:
         weights[...] = 0
     if empty:
@@ -112,7 +121,7 @@ def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: 
     if program is None:
         for part_axes, part_image, part_weights in pieces(axes, image, weights):
             weight_gradient(part_axes, part_image, result, part_weights, may_pair)
-    elif _sum_rounds(program, image, weights if taps is None else weights[taps], result):
+    elif _sum_rounds(program, image, weights, result):
         direct = np.empty_like(weights)
         weight_gradient(axes, image, result, direct, may_pair=False)
         np.copyto(weights, direct, where=~np.isfinite(weights))

@@ -124,10 +124,10 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     return out
 
 
-def sole_program(work: Pass, result: np.ndarray) -> "tuple[Program, int] | None":
+def sole_program(work: Pass, result: np.ndarray) -> "tuple[Program, bool] | None":
     """The program that a pass comes down to, if one run of it, on the arrays as they are, does it all.
 
-    With it comes the index of the first weight that it reads: taps that meet only padding are left out.
+    With it comes whether it writes the whole result. The rest is zeros.
     """
     arrays = [work.first, work.second, *([] if work.bias is None else [work.bias])]
     if result.dtype.kind != "f" or not all(_is_native(array, work.numbers.computed) for array in arrays):
@@ -137,12 +137,12 @@ def sole_program(work: Pass, result: np.ndarray) -> "tuple[Program, int] | None"
     axes, image, weights, written = _operands(work, work.layer, result)
     if work.bias is not None and len(work.bias) != written.shape[1] * written.shape[2]:
         return None
-    program, taps, writes_all, _ = _operations.find_route(
+    program, writes_all, _ = _operations.find_route(
         work.kind is Kind.WEIGHT, axes, image, weights, written, may_pair=True
     )
-    if program is None or not writes_all or (work.kind is Kind.WEIGHT and program.boxes > program.choice.round_boxes):
+    if program is None or (work.kind is Kind.WEIGHT and program.boxes > program.choice.round_boxes):
         return None
-    return program, (weights[taps or ...].ctypes.data - weights.ctypes.data) // weights.itemsize
+    return (program, writes_all) if writes_all or work.bias is None else None
 
 
 def run_all(passes: list[Pass | None]) -> Gradients:

@@ -72,7 +72,9 @@ class Program:
         self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
         self._workspace_bytes = plan.integer_words * WORD_BYTES + plan.scratch_size * problem.itemsize
         self._header_bytes = _CLAIMED_AT + self._threads * pool.SEAT_WORDS * WORD_BYTES
-        self._write_header = struct.Struct(f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s").pack_into
+        self._write_header = struct.Struct(
+            f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s"
+        ).pack_into
         self._bytes = self._header_bytes + self._shared_bytes + self._threads * self._workspace_bytes
         self._keeps_arena = self._bytes <= self._threads * KEPT_BYTES_PER_THREAD
 

@@ -48,9 +48,9 @@ def _rerun(work: Pass, result: np.ndarray) -> Rerun | None:
     """A zero tap may be a mask, and a non-finite result may need repair: both are for the long way round."""
     if (sole := _passes.sole_program(work, result)) is None:
         return None
-    program, first_weight = sole
+    program, writes_all = sole
     layer, shape, dtype, launch, paired = work.layer, work.shape, result.dtype, program.run, program.paired
-    make = allocator(shape)
+    make: Callable[..., np.ndarray] = allocator(shape) if writes_all else np.zeros
     filter_pitch = layer.channels * layer.groups * layer.filters
     one_filter = slice(None, None, filter_pitch) if layer.channels_last else slice(layer.taps)
 
@@ -61,8 +61,6 @@ def _rerun(work: Pass, result: np.ndarray) -> Rerun | None:
     def correlation(first: Any, weights: Any, third: Any) -> np.ndarray | None:
         if paired and 0 in weights.ravel()[one_filter].tolist():
             return None
-        if first_weight:
-            weights = weights.ravel()[first_weight:]
         result = make(shape, dtype)
         failed = launch(third, weights, result, None) if type(first) is tuple else launch(first, weights, result, third)
         return None if failed else result

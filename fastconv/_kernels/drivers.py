@@ -86,7 +86,7 @@ def _pack_block(job: Job, block: Block, panels: Floats) -> None:
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
     if plan.weights.in_place:
-        return box_start(plan.weights, job.task.weights, 0, block.group, block.filter)
+        return box_start(plan.weights, job.task.weights + plan.first_weight, 0, block.group, block.filter)
     if plan.shared:
         return job.task.shared + index * plan.block_size
     place = index if plan.resident > 1 else 0

@@ -66,7 +66,7 @@ def locate(job: Job, port: Port, box: int) -> None:
 
 @inlined
 def _channel_offset(port: Port, group: int, channel: int) -> int:
-    return group * port.group_stride + channel * port.channel_stride
+    return group * port.group_stride + channel * port.window.channel_stride
 
 
 @inlined
@@ -119,5 +119,5 @@ def carry_weights(job: Job, block: Block, panels: Floats) -> None:
         panel = panels + (channel - block.channel) * plan.panel_width
         for group in range(block.group, block.group_stop, plan.group_lanes):
             for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-                carry(job, plan.weights, job.task.weights, group, first_filter, panel)
+                carry(job, plan.weights, job.task.weights + plan.first_weight, group, first_filter, panel)
                 panel += plan.panel_pitch

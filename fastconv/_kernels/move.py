@@ -75,7 +75,7 @@ def build_move_runs(inward: bool, planar: bool, width: int) -> Callable[..., Non
         last = window.spans[window.rank - 1]
         stride = last.stride * last.step if planar else window.lane_stride
         for plane in range(planes):
-            origin, base = array + (header[ORIGIN] + plane * window.plane_stride), block + plane * window.plane_pitch
+            origin, base = array + (header[ORIGIN] + plane * window.channel_stride), block + plane * window.plane_pitch
             for index in range(header[COUNT]):
                 cell = header + (HEADER + 3 * index)
                 outside, inside, length = origin + cell[0], base + cell[1], cell[2] if planar else lanes
@@ -170,7 +170,7 @@ def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
         cells, count, stride = header + HEADER, header[COUNT], window.lane_stride
         for plane in range(planes):
             for lane in range(0, lanes, side):
-                origin = array + (header[ORIGIN] + plane * window.plane_stride + lane * stride)
+                origin = array + (header[ORIGIN] + plane * window.channel_stride + lane * stride)
                 base, height, index = block + (plane * window.plane_pitch + lane), min(side, lanes - lane), 0
                 while index < count:
                     first, stop = _square_at(window, cells, index, side, count)

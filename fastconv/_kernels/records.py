@@ -30,8 +30,8 @@ class Window(NamedTuple):
     rank: int
     ascending: int  # whether located cells come in the order of memory, with none repeated
     lane_stride: int  # in the array, between the channels or groups that lie side by side in scratch
-    plane_stride: int  # and between the channels that do not
-    plane_pitch: int  # the same, in scratch
+    channel_stride: int  # the weights' "channels" are their filters
+    plane_pitch: int  # in scratch, between the channels that do not lie side by side
     cells_at: int  # where the workspace keeps the list of located cells
     padded_at: int  # the scratch that must read as zero where a box overhangs the array
     padded_size: int
@@ -65,7 +65,6 @@ class Port(NamedTuple):
     in_place: int  # if so, the tile addresses the array itself, and nothing is moved
     window: Window
     group_stride: int
-    channel_stride: int  # the weights' "channels" are their filters
     channels: int
     channel_lanes: int  # how many are moved at once
     apart: int  # whether they are planes, and not lanes
@@ -109,6 +108,7 @@ class Plan(NamedTuple):
     multiply: int
     products: list[Product]
     product_count: int
+    first_weight: int
 
     groups: int
     channels: int  # per group

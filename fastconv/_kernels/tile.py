@@ -47,7 +47,7 @@ class Tile(NamedTuple):
     @property
     def short_rows(self) -> int:
         """A second height, so that few rows are wasted at the end."""
-        return self.rows * 2 // 3
+        return max(1, self.rows * 2 // 3)
 
     def covering(self, rows: int) -> tuple[int, int]:
         """The rows of the tall tiles, and of the short ones, that cover `rows` with least waste."""
@@ -139,7 +139,9 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         @functools.cache
         def left_value(row: int) -> Any:
             down, phase = divmod(row, stride)
-            start = emitter.step(emitter.step(starts[0], phase_pitch, phase), row_pitch, down) if slide > 1 else starts[row]
+            start = (
+                emitter.step(emitter.step(starts[0], phase_pitch, phase), row_pitch, down) if slide > 1 else starts[row]
+            )
             return emitter.read(Vectors.LEFT, emitter.at(start, left_offset))
 
         @functools.cache
@@ -150,9 +152,13 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         # The shorter side stays in registers while the longer streams by.
         places = itertools.product(range(rows), range(columns), range(slide))
         by_right = rows < columns or rows * stride <= slide
-        for row, column, tap in sorted(places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)):
+        for row, column, tap in sorted(
+            places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)
+        ):
             factor = right_value(column, tap)
-            total = emitter.multiply_add(left_value(row * stride + tap), factor, builder.extract_value(totals, (row, column)))
+            total = emitter.multiply_add(
+                left_value(row * stride + tap), factor, builder.extract_value(totals, (row, column))
+            )
             if slide > 1:  # left to itself, LLVM would load every row first, and spill
                 total = emitter.pinned(total)
             totals = builder.insert_value(totals, total, (row, column))
@@ -245,7 +251,9 @@ def _run(sums: Any, operands: _Operands, row: int) -> None:
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
     tall, short = tile.rows, tile.short_rows
-    tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))  # a literal must be a string or a number
+    tall_shape, short_shape = (
+        repr((rows, *shape[1:])) for rows in (tall, short)
+    )  # a literal must be a string or a number
 
     def multiply(
         product: Product, left: Floats, right: Floats, out: Floats, base: int, bias: Floats, streams: Integers

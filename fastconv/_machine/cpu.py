@@ -19,6 +19,9 @@ class Cpu(NamedTuple):
     level2_bytes: int
     level3_bytes: int = 4 * KB * KB  # the share that one call can count on
 
+    def lanes(self, itemsize: int) -> int:
+        return self.vector_bytes // itemsize
+
 
 AVX512 = Cpu("AVX-512", 64, 32, True, 40 * KB, 1024 * KB, 8 * KB * KB)  # level 1 is 32 KB on some, 48 on others
 AVX2 = Cpu("AVX2", 32, 16, True, 32 * KB, 512 * KB)

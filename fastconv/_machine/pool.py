@@ -28,7 +28,9 @@ PATIENCE = 2000
 OWNED, POSTED, SERIAL, BUSY, BOARD_WORDS = 0, 1, 2, 8, 16
 
 SEAT_WORDS = 16  # between the threads' counters: two lines, since some CPUs fetch lines in pairs
-BACK = 32  # a counter's low bits count the jobs claimed from the front of a share, and those from this bit, from the back
+BACK = (
+    32  # a counter's low bits count the jobs claimed from the front of a share, and those from this bit, from the back
+)
 
 
 class Round(NamedTuple):
@@ -60,7 +62,7 @@ def _claim(posted: Round, owner: int, steals: bool) -> tuple[int, int]:
 
 def _work() -> Callable[..., None]:
     def work(posted: Round, seat: int) -> None:
-        """Its own share, then the ends of the others'. So threads seldom pack the same data, or touch the same pages."""
+        """Its own share, then the ends of the others'. So threads seldom pack the same data or touch the same page."""
         workspace, fresh, turn = posted.workspaces + seat * posted.workspace_bytes, 1, 0
         while max(seat, turn) < posted.threads:
             first, stop = _claim(posted, (seat + turn) % posted.threads, turn > 0)

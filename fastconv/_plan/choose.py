@@ -37,12 +37,13 @@ def _cheapest(problem: Problem, way: Strategy, options: Blocking, threads: int) 
 
 
 def _least_cycles(problem: Problem, way: Strategy) -> float:
-    """The multiplies alone, if no row of a tile were wasted."""
-    tile = way.tile
-    terms = problem.channels * math.prod(len(form.products) * form.tiles for form in way.forms(problem))
+    """The multiplies alone, if no row of a tile were wasted, unless there are too few to fill even one."""
+    tile, forms = way.tile, way.forms(problem)
+    terms = problem.channels * math.prod(len(form.products) for form in forms) / way.term_channels
+    rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
     panels = math.ceil(problem.groups / way.group_lanes) * math.ceil(problem.filters / way.filter_lanes)
-    rows = tile.rows * (tile.lanes if way.lanes is Lanes.PIXELS else way.term_channels)
-    return terms * panels * per_term(tile, problem.itemsize, True)[0] / rows
+    filled = rows if problem.gradient else max(rows, tile.short_rows)
+    return terms * panels * filled * per_term(tile, problem.itemsize, True)[0] / tile.rows
 
 
 def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, Strategy]]:

@@ -28,10 +28,19 @@ UNAFFORDABLE = 1e30
 def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     """(cycles, loads) per tap: two multiply-adds or two loads a cycle, and four cycles between additions to a sum."""
     element = -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-    left = ((tile.rows - 1) * tile.stride + tile.slide) * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
+    left = ((tile.rows - 1) * tile.stride + tile.slide) * (
+        element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1
+    )
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
+
+
+def _covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
+    """About how many tall tiles and short ones `Tile.covering` takes."""
+    talls, saved = ceil(rows, tile.rows), max(1, tile.rows - tile.short_rows)
+    shorts = np.minimum((talls * tile.rows - rows) // saved, talls)
+    return talls - shorts, shorts
 
 
 class Model:
@@ -69,12 +78,13 @@ class Model:
     def _multiply(self, rows: Any, terms: Any, targets: float) -> Work:
         """One call of the tile kernel."""
         tile = self.strategy.tile
-        unit = tile.rows - tile.short_rows
-        count = (
-            np.maximum(ceil(rows, unit) * unit, tile.short_rows) / tile.rows if tile.slide == 1 else rows / tile.rows
-        )
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
-        cycles, loads = per_term(tile, self.problem.itemsize, aligned)
+        talls, shorts = _covering(tile, rows)
+        (tall_cycles, tall_loads), (short_cycles, short_loads) = (
+            per_term(tile._replace(rows=height), self.problem.itemsize, aligned)
+            for height in (tile.rows, tile.short_rows)
+        )
+        count, loads = talls + shorts, talls * tall_loads + shorts * short_loads
         pieces = ceil(terms, self.strategy.depth * tile.slide)
         # The right side should stay in level 1 from tile to tile, beside the left and the table of terms.
         sides = (tile.columns, Vectors.RIGHT), (tile.rows, Vectors.LEFT)
@@ -86,8 +96,10 @@ class Model:
         stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native)
         return {
             "call": pieces,
-            "tile cycle": count * terms * cycles,
-            "tile load": count * terms * loads,
+            "tile cycle": terms * (talls * tall_cycles + shorts * short_cycles),
+            "tile load": terms * loads,
+            "tile load in place": terms * loads * self.traffic.reads_in_place * (self.strategy.lanes is Lanes.PIXELS),
+            "slid load": terms * loads * (tile.slide > 1),
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,

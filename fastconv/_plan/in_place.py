@@ -6,12 +6,13 @@ A box holds numbers, or arrays of candidates, and so does the answer.
 import math
 from typing import Any
 
+from .._machine import cpu
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
-CROWDED_BYTES = 1024  # planes that lie a multiple of this apart share a sixteenth of the level 1 cache
+WAY_BYTES = 4096  # lines that lie this far apart compete for one set of the level 1 cache
 MOST_OVERLAP = 1.15
 
 
@@ -28,18 +29,23 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     """
     if strategy.lanes is not Lanes.PIXELS:
         return True
-    safe = _one_stretch(problem, strategy) or math.prod(box[:-1]) == 1
+    safe = _one_stretch(problem, strategy) or (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1)
     covered = box[-1] + -box[-1] % strategy.tile.lanes
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
+
+
+def _crowded(problem: Problem, strategy: Strategy) -> bool:
+    """Whether the planes of one stretch start in so few of the cache's sets that they overflow them."""
+    sets = WAY_BYTES // math.gcd(problem.image.channel * problem.itemsize, WAY_BYTES)
+    return min(problem.channels, strategy.depth) > sets * (cpu.current().level1_bytes // WAY_BYTES) // 2
 
 
 def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """There must be no padding to read. The last box then steps back to fit, and repeats a few outputs."""
     forms, strides = strategy.forms(problem), problem.image
     if strategy.lanes is Lanes.PIXELS:
-        crowded = problem.channels > FEW_CHANNELS and strides.channel * problem.itemsize % CROWDED_BYTES == 0
         few_panels = problem.filters <= FEW_PANELS * strategy.filter_lanes
-        suits = strides.axes[-1] * forms[-1].input_step == 1 and (few_panels or not crowded)
+        suits = strides.axes[-1] * forms[-1].input_step == 1 and (few_panels or not _crowded(problem, strategy))
     else:
         suits = strategy.lanes is not Lanes.GROUPS and (strides.channel == 1 or problem.channels <= FEW_CHANNELS)
     if problem.gradient or any(strategy.paired) or not suits:

@@ -81,9 +81,7 @@ class Layouts:
         form, extent, geometry = self.forms[axis], self.box[axis], self.problem.axes[axis]
         offsets = np.arange(len(share.strands)) * length * pitch
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
-        tiling = Tiling(
-            form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back
-        )
+        tiling = Tiling(form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back)
         return with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
 
     def _sharing(self, axis: int) -> Sharing:

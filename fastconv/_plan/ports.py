@@ -109,13 +109,23 @@ def _ascending(spans: list[Span]) -> bool:
     return True
 
 
+def _touched(span: Span) -> np.ndarray:
+    positions = np.repeat(span.runs[:, 0], span.runs[:, 2]) + _counts(span.runs[:, 2]) * span.step
+    return positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)]
+
+
+def _has_run(spans: list[Span], length: int) -> bool:
+    """Whether a box has so many cells side by side in the array."""
+    offsets = np.unique(outer_sum([_touched(span) * span.stride for span in spans]))
+    return bool((offsets[length - 1 :] - offsets[: 1 - length] == length - 1).any())
+
+
 def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -> int:
-    square, width = square_side(problem.itemsize), cpu.current().vector_bytes // problem.itemsize
+    square, width = square_side(problem.itemsize), cpu.current().lanes(problem.itemsize)
     if crossed := crossed_side(problem, strategy, side.strides, side.channels, side.channel_lanes):
         return kernel(move.build_move_crossed, problem.dtype, side.inward, crossed).address
     lanes = strategy.group_lanes if strategy.lanes is Lanes.GROUPS else side.channel_lanes
-    adjacent = any(span.stride == 1 and (np.diff(span.runs[:, 0]) == 1).any() for span in side.spans)
-    if not side.planar and lane_stride != 1 and lanes % square == 0 and adjacent:
+    if not side.planar and lane_stride != 1 and lanes % square == 0 and _has_run(side.spans, square):
         return kernel(move.build_move_transposed, problem.dtype, side.inward, square).address
     return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, width).address
 
@@ -136,14 +146,13 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             rank=len(spans),
             ascending=_ascending(spans),
             lane_stride=lane_stride,
-            plane_stride=side.strides.channel,
+            channel_stride=side.strides.channel,
             plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
             padded_at=staging_at,
             padded_size=side.size if side.inward and steps else 0,
         ),
         group_stride=side.strides.group,
-        channel_stride=side.strides.channel,
         channels=side.channels,
         channel_lanes=side.channel_lanes,
         apart=side.planar or strategy.lanes is Lanes.GROUPS,
@@ -165,15 +174,10 @@ def padded_in_place(port: Port, start: int, size: int) -> Port:
     return port._replace(window=port.window._replace(padded_at=start, padded_size=size))
 
 
-def _touched(span: Span) -> np.ndarray:
-    positions = np.repeat(span.runs[:, 0], span.runs[:, 2]) + _counts(span.runs[:, 2]) * span.step
-    return positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)]
-
-
 def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: int) -> Port:
     """Spread the lines of a box of so many groups and channels over the `tiles` that run before it is moved."""
     offsets = [_touched(span) * span.stride for span in port.window.spans]
-    offsets += [np.arange(groups) * port.group_stride, np.arange(channels) * port.channel_stride]
+    offsets += [np.arange(groups) * port.group_stride, np.arange(channels) * port.window.channel_stride]
     if not all(map(len, offsets)):
         return port
     *outer, inner = sorted(

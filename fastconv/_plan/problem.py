@@ -51,6 +51,7 @@ class Problem(NamedTuple):
     image: Strides
     weights: Strides
     result: Strides
+    first_weight: int  # the offset of the first tap that meets more than padding
 
     @property
     def dtype(self) -> str:

@@ -98,7 +98,7 @@ def _runs(legs: list[Leg], length: int) -> tuple[np.ndarray, int]:
 
 def _stage(legs: list[Leg], unit: int, source: int, target: int, scratch: Scratch) -> list[Step]:
     runs, length = _runs(legs, unit)
-    dtype, width = f"float{8 * scratch.itemsize}", cpu.current().vector_bytes // scratch.itemsize
+    dtype, width = f"float{8 * scratch.itemsize}", cpu.current().lanes(scratch.itemsize)
     steps = []
     for pair in itertools.product(*[[_IDENTITY], *(_butterflies(leg) for leg in legs if leg.matrix)][-2:]):
         outer, inner = sorted(pair, key=lambda butterfly: (len(butterfly.matrix), butterfly.matrix))

@@ -105,7 +105,7 @@ def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
 
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
-    """One column leaves registers free, for the taps or for a window of rows. Two heights let more images be cut evenly."""
+    """One column leaves registers free, for the taps or for a window of rows. Two heights cut more images evenly."""
     spare = _spare_registers() - (not cpu.current().fused)
     for slide in range(2, LONGEST_SLIDE + 1):
         if slide <= spare - MOST_ROWS:
@@ -117,7 +117,7 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     machine = cpu.current()
-    native, side = machine.vector_bytes // itemsize, square_side(itemsize)
+    native, side = machine.lanes(itemsize), square_side(itemsize)
     if lanes is Lanes.GROUPS:  # one column is two registers wide, where that makes whole cache lines
         shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize)), (2, native), (4, native)]
         vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
@@ -125,7 +125,7 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
-        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8) if columns <= machine.registers // 4]
+        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8)]
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient or lanes is Lanes.CHANNELS else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
     slides = lanes in (Lanes.PIXELS, Lanes.GROUPS) and not gradient

@@ -20,7 +20,7 @@ CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few eno
 
 
 def _chunk(problem: Problem, channel_span: int) -> int:
-    """Whole units of channels. It must divide a span that has successors; if it divides any, chunks share a list of cells."""
+    """Whole units of channels. It must divide a span that has successors; equal chunks also share a list of cells."""
     most = max(1, CHUNK_CELLS // (CHANNEL_UNIT * problem.taps))
     units = -(-channel_span // CHANNEL_UNIT)
     even = max(count for count in range(1, most + 1) if units % count == 0)
@@ -28,7 +28,7 @@ def _chunk(problem: Problem, channel_span: int) -> int:
 
 
 def _prefetches(problem: Problem) -> bool:
-    """Only from memory, since from level 3 lines come as fast unasked. It pays sooner with many multiplies to hide behind."""
+    """Only from memory: from level 3, lines come as fast unasked. It pays sooner with multiplies to hide behind."""
     dense = problem.groups == 1 and problem.channels * problem.filters > 1
     return problem.footprint > cpu.current().level3_bytes * (4 if dense else 16)
 
@@ -78,6 +78,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
         products=products,
         product_count=len(products),
+        first_weight=problem.first_weight,
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,

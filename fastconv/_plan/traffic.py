@@ -37,12 +37,13 @@ def spill(size: Any, capacity: float) -> Any:
     return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
 
 
-def _unless(in_place: Any, work: Work) -> Work:
+def _unless(in_place: Any, verb: str, work: Work) -> Work:
     """An array that is used in place still has to come from memory."""
     if in_place is False:
         return work
-    return {
-        kind: count if kind.startswith("array") else count * np.logical_not(in_place) for kind, count in work.items()
+    moved = np.logical_not(in_place)
+    return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()} | {
+        f"{verb} {kind} in place": work[f"array {kind} from level 3"] * in_place for kind in ("line", "run")
     }
 
 
@@ -64,7 +65,7 @@ class Traffic:
     def __init__(self, problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> None:
         self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
         self.box = [np.asarray(extent, float) for extent in box]
-        self.native = cpu.current().vector_bytes / problem.itemsize
+        self.native = cpu.current().lanes(problem.itemsize)
         self.reads_in_place = reads_in_place(problem, strategy, tuple(self.box))
         self.writes_in_place = writes_in_place(problem, strategy, tuple(self.box))
         self._image, lengths, row_pitch = self._image_block()
@@ -158,7 +159,9 @@ class Traffic:
         )
         run: Any = 1
         extends, cell_stride = True, axes[0][0] if axes else 1
-        for _, size, count in axes:
+        reach = cell_stride
+        for stride, size, count in axes:
+            extends, reach = extends & (stride == reach), stride * size  # dropped taps leave gaps
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
         staged = self._lines(block, cells + block.mixed)
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
@@ -182,7 +185,7 @@ class Traffic:
         work = self._carry(self._image)
         if self.strategy.moves_planes_together:
             work["call"] = 1 / self.problem.channels
-        return _unless(self.reads_in_place, work)
+        return _unless(self.reads_in_place, "read", work)
 
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
@@ -193,7 +196,7 @@ class Traffic:
         block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
         work = self._carry(block._replace(planar=planar, step=step, mixed=mixed, mixed_runs=runs))
-        return _unless(self.writes_in_place, work)
+        return _unless(self.writes_in_place, "written", work)
 
     def weights(self) -> Work:
         """Per channel of one panel."""
