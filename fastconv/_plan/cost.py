@@ -98,8 +98,6 @@ class Model:
             "call": pieces,
             "tile cycle": terms * (talls * tall_cycles + shorts * short_cycles),
             "tile load": terms * loads,
-            "tile load in place": terms * loads * self.traffic.reads_in_place * (self.strategy.lanes is Lanes.PIXELS),
-            "slid load": terms * loads * (tile.slide > 1),
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
@@ -120,6 +118,8 @@ class Model:
             "level 3 line": self.band * spill(self.band, self.level2),
         }
         packs = np.choose(keeping, [jobs, np.minimum(jobs, busy * self.blocks), self.blocks, 0])
+        # Threads that write one sample side by side, in place, share a line of each plane.
+        contended = traffic.writes_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
         packed = {
             "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
             "level 3 line": self.block * spill(self._kept(), self.level2),
@@ -127,6 +127,7 @@ class Model:
         return jobs, total(
             (jobs * self.panels * self.slots, self._multiply(traffic.rows, terms, targets)),
             (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
+            (jobs * contended, {"shared line": self.blocking.filter_span * ceil(terms, self.strategy.depth)}),
             (jobs * self.panels, traffic.result()),
             (jobs, self._correlation_misses(terms)),
             (bands * self.band_blocks, traffic.image()),
@@ -150,7 +151,7 @@ class Model:
         reads, added = self.panels * band, (stretches - 1) * sums
         moved = sums * np.logical_not(self.traffic.writes_in_place)
         far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
-        across = self.strategy.lanes is Lanes.PIXELS  # each term reads another plane, which no prefetcher foresees
+        across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
         return {
             "job": 1,
             "level 2 line": moved * spill(sums + band, level1),
@@ -169,9 +170,11 @@ class Model:
         spread = min(strategy.panel_width, math.ceil(strategy.panel_width * abs(problem.weights.channel) * lines))
         scattered = abs(problem.weights.axes[0]) * lines > max(1, taps * strategy.panel_width * lines)
         panel = scattered * self.slots * problem.channels * max(spread, taps * strategy.panel_width * lines)
+        lost = spill(problem.weight_count * lines / problem.groups, self.level2)
         return {
             "scattered line": panel * ceil(self.traffic.rows, strategy.tile.rows),
-            "scattered level 3 line": panel * spill(problem.weight_count * lines / problem.groups, self.level2),
+            "scattered level 3 line": panel * lost,
+            "unpacked level 3 line": self.block / self.panels * lost,
         }
 
     def _weight_gradient(self, threads: int) -> tuple[Any, Work]:

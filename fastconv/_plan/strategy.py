@@ -125,7 +125,8 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
-        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8)]
+        counts = [columns for columns in (1, 2, 3, 4, 6) if columns <= machine.registers // 4]
+        shapes = [(columns, native) for columns in (*counts, 8)]  # even with one row, eight suit a handful of pixels
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient or lanes is Lanes.CHANNELS else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
     slides = lanes in (Lanes.PIXELS, Lanes.GROUPS) and not gradient

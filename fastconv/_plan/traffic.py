@@ -37,14 +37,12 @@ def spill(size: Any, capacity: float) -> Any:
     return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
 
 
-def _unless(in_place: Any, verb: str, work: Work) -> Work:
+def _unless(in_place: Any, work: Work) -> Work:
     """An array that is used in place still has to come from memory."""
     if in_place is False:
         return work
     moved = np.logical_not(in_place)
-    return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()} | {
-        f"{verb} {kind} in place": work[f"array {kind} from level 3"] * in_place for kind in ("line", "run")
-    }
+    return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
 
 class Block(NamedTuple):
@@ -140,7 +138,7 @@ class Traffic:
                 "plane": lanes,
                 "run": runs,
                 "copied vector": fast * runs * self._vectors(length) * stride,
-                "copied scalar": (not fast) * cells * lanes,
+                "copied scalar" if block.inward else "interleaved scalar": (not fast) * cells * lanes,
                 "strided line": strayed,
             }
         if block.crossed:
@@ -185,7 +183,7 @@ class Traffic:
         work = self._carry(self._image)
         if self.strategy.moves_planes_together:
             work["call"] = 1 / self.problem.channels
-        return _unless(self.reads_in_place, "read", work)
+        return _unless(self.reads_in_place, work)
 
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
@@ -196,7 +194,7 @@ class Traffic:
         block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
         work = self._carry(block._replace(planar=planar, step=step, mixed=mixed, mixed_runs=runs))
-        return _unless(self.writes_in_place, "written", work)
+        return _unless(self.writes_in_place, work)
 
     def weights(self) -> Work:
         """Per channel of one panel."""
