@@ -12,12 +12,16 @@ from ._calls import Pass
 
 ALIGNMENT = 64  # NumPy gives 16, which makes many vectors straddle two cache lines
 LEAST_ALIGNED = 2**14  # elements: below this, aligning costs more than it saves
+LEAST_MAPPED_BYTES = 2**25  # malloc maps such a block afresh each time, so its pages fault in each call
+HUGE_PAGE_BYTES = 2**21  # on whole huge pages, those faults are few
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    memory = np.empty(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
+    size = math.prod(shape) * dtype.itemsize
+    alignment = ALIGNMENT if size < LEAST_MAPPED_BYTES else HUGE_PAGE_BYTES
+    memory = np.empty(size + 2 * alignment, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `memory.ctypes` is slow Python
-    return np.ndarray(shape, dtype, memory, -address % ALIGNMENT)
+    return np.ndarray(shape, dtype, memory, -address % alignment)
 
 
 def allocator(shape: tuple[int, ...]) -> Callable[[tuple[int, ...], np.dtype], np.ndarray]:
