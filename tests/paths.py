@@ -35,7 +35,7 @@ PATHS = [
 
 def forget_plans():
     _operations._route.cache_clear()
-    choose._best.cache_clear()
+    choose._finalists.cache_clear()
     _shortcut._known.clear()
 
 

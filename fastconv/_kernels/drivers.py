@@ -160,7 +160,7 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
         carry_band(job, block, group)
-        if plan.image.lines.total:
+        if plan.image.lines.total or plan.result.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
             expect(job, IMAGE, plan.image, job.task.image, next_box, next_group, block.channel)

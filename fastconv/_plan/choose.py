@@ -6,9 +6,10 @@ then fitted to the real batch and threads.
 
 import functools
 import math
+import operator
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import blocking, strategy
 from .blocking import Blocking
@@ -22,6 +23,8 @@ CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
 
+_CYCLES = operator.itemgetter(0)
+
 
 class Choice(NamedTuple):
     strategy: Strategy
@@ -31,9 +34,10 @@ class Choice(NamedTuple):
     round_boxes: int  # of a weight gradient: the most that may be summed in the operands' precision
 
 
-def _cheapest(problem: Problem, way: Strategy, options: Blocking, threads: int) -> tuple[float, Blocking]:
+def _cheapest(problem: Problem, way: Strategy, threads: int, **fixed: Any) -> tuple[float, Strategy, Blocking]:
+    options = blocking.candidates(problem, way)._replace(**fixed)
     cycles = Model(problem, way, options).cycles(threads)
-    return float(cycles.min()), options.pick(cycles.shape, int(cycles.argmin()))
+    return float(cycles.min()), way, options.pick(cycles.shape, int(cycles.argmin()))
 
 
 def _least_cycles(problem: Problem, way: Strategy) -> float:
@@ -48,7 +52,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
 
 def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, Strategy]]:
     """By ascending least cycles. Of strategies that differ in their tile alone, the wasteful ones are left out."""
-    ranked = sorted(((_least_cycles(problem, way), way) for way in ways), key=lambda entry: entry[0])
+    ranked = sorted(((_least_cycles(problem, way), way) for way in ways), key=_CYCLES)
     best: dict[tuple[object, ...], float] = {}
     return [
         (cycles, way)
@@ -58,32 +62,35 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
 
 
 @functools.lru_cache(maxsize=1024)
-def _best(problem: Problem, may_pair: bool, like: Strategy | None = None) -> tuple[Strategy, float]:
-    """With its cycles on one thread. Given `like`, the best of the strategies that give the same bits."""
+def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -> list[tuple[float, Strategy]]:
+    """The best strategy on one thread, then the best along other lanes if they are close, each with its cycles.
+
+    Given `like`, they are drawn from those that give the same bits.
+    """
     ways = list(strategy.candidates(problem, may_pair))
     if like:
         ways = [way._replace(depth=like.depth) for way in ways if way.arithmetic == like.arithmetic] or [like]
-    shortlist = _shortlist(problem, ways)
-    best, best_cycles = shortlist[0][1], math.inf
-    for least_cycles, way in shortlist:
-        if (
-            least_cycles < best_cycles
-            and (cycles := _cheapest(problem, way, blocking.candidates(problem, way), 1)[0]) < best_cycles
-        ):
-            best, best_cycles = way, cycles
-    return best, best_cycles
+    best: dict[Lanes, tuple[float, Strategy]] = {}
+    bar = math.inf
+    for least_cycles, way in _shortlist(problem, ways):
+        to_beat = min(bar, best.get(way.lanes, (math.inf,))[0])
+        if least_cycles < to_beat and (cycles := _cheapest(problem, way, 1)[0]) < to_beat:
+            best[way.lanes], bar = (cycles, way), min(bar, CLOSE * cycles)
+    return sorted((entry for entry in best.values() if entry[0] <= bar), key=_CYCLES)
 
 
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
-    like = None if problem.gradient else _best(problem.nominal(NOMINAL_BATCH), may_pair)[0]
-    way, rough_cycles = _best(problem.nominal(problem.axes[0].outputs), may_pair, like)
-    options, useful_threads = blocking.candidates(problem, way), max(1, int(rough_cycles / CYCLES_PER_THREAD))
-    if problem.gradient:  # its boxes and parts order the sums too, so they suit the machine rather than the call
-        _, nominal = _cheapest(problem, way, options, min(useful_threads, os.cpu_count() or 1))
-        options = options._replace(box=nominal.box, parts=nominal.parts, keeping=nominal.keeping)
+    like = None if problem.gradient else _finalists(problem.nominal(NOMINAL_BATCH), may_pair)[0][1]
+    finalists = _finalists(problem.nominal(problem.axes[0].outputs), may_pair, like)
+    useful_threads = max(1, int(finalists[0][0] / CYCLES_PER_THREAD))
     threads = min(useful_threads, threads)
-    _, cut = _cheapest(problem, way, options, threads)
-    model = Model(problem, way, nominal if problem.gradient else cut)
+    # A gradient's tile, boxes and parts order its sums too, so they suit the machine rather than the call.
+    planned_threads = min(useful_threads, os.cpu_count() or 1) if problem.gradient else threads
+    _, way, planned = min((_cheapest(problem, way, planned_threads) for _, way in finalists), key=_CYCLES)
+    cut = planned
+    if threads != planned_threads:
+        cut = _cheapest(problem, way, threads, box=planned.box, parts=planned.parts, keeping=planned.keeping)[2]
+    model = Model(problem, way, planned)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
     part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.traffic.rows / way.depth), CYCLES_PER_PART / box_cycles)

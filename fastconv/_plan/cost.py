@@ -118,7 +118,7 @@ class Model:
             "level 3 line": self.band * spill(self.band, self.level2),
         }
         packs = np.choose(keeping, [jobs, np.minimum(jobs, busy * self.blocks), self.blocks, 0])
-        # Threads that write one sample side by side, in place, share a line of each plane.
+        # Threads that write one sample side by side, in place, pass the lines between them to and fro.
         contended = traffic.writes_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
         packed = {
             "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
@@ -127,7 +127,7 @@ class Model:
         return jobs, total(
             (jobs * self.panels * self.slots, self._multiply(traffic.rows, terms, targets)),
             (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
-            (jobs * contended, {"shared line": self.blocking.filter_span * ceil(terms, self.strategy.depth)}),
+            (jobs * contended, {"shared line": 3 * self.blocking.filter_span * ceil(terms, self.strategy.depth)}),
             (jobs * self.panels, traffic.result()),
             (jobs, self._correlation_misses(terms)),
             (bands * self.band_blocks, traffic.image()),

@@ -7,12 +7,11 @@ import math
 from typing import Any
 
 from .._machine import cpu
-from .problem import Problem
+from .problem import WAY_BYTES, Problem
 from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
-WAY_BYTES = 4096  # lines that lie this far apart compete for one set of the level 1 cache
 MOST_OVERLAP = 1.15
 
 

@@ -9,6 +9,7 @@ from .._axis import Axis
 
 _LENGTHS = ("inputs", "outputs", "dilation", "before", "unit")  # of an axis, in cells
 EXACT_SIZES = 32
+WAY_BYTES = 4096  # lines that lie this far apart compete for one set of the level 1 cache
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
 
@@ -74,9 +75,13 @@ class Problem(NamedTuple):
     def nominal(self, batch: int) -> "Problem":
         """A like problem with this batch, round sizes and no gaps, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
+        image = _packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes])
+        if image.channel != self.image.channel:  # round planes would crowd the cache where the real ones do not
+            way = WAY_BYTES // self.itemsize
+            image = image._replace(channel=image.channel + -image.channel % way + math.gcd(self.image.channel, way))
         return self._replace(
             axes=axes,
-            image=_packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes]),
+            image=image,
             result=_packed(self.result, self.groups, self.filters, [axis.outputs for axis in axes]),
         )
 

@@ -13,6 +13,7 @@ from .problem import Problem, Strides
 
 MOST_ROWS = 8  # each row's address takes a general register
 DEPTHS = (128, 256)  # the least and the most terms that a tile sums in one go
+FEW_FILTERS = 32  # too few to pay for a copy of the image, so its planes are read in place, and fewer at once
 WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
@@ -95,13 +96,11 @@ def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
 
 
 def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
-    """What tiles use again should stay in level 1: the right side, or along pixels two tiles' width of the band."""
-    if lanes is Lanes.PIXELS and not problem.gradient:
-        term_size = -(-2 * tile.rows * tile.lanes // problem.taps)
-    else:
-        term_size = tile.columns * tile.lanes
-    fitting = cpu.current().level1_bytes // 2 // (term_size * problem.itemsize)
-    return min(max(fitting, DEPTHS[0]), DEPTHS[1]) // tile.slide
+    """What tiles use again should stay in level 1: the right side, or in a 1x1 layer along pixels, the left."""
+    if lanes is Lanes.PIXELS and not problem.gradient and problem.taps == 1:
+        return DEPTHS[0] // (2 if problem.filters <= FEW_FILTERS else 1)
+    term_bytes = tile.columns * problem.itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
+    return min(max(cpu.current().level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
 
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
