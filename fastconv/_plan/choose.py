@@ -19,6 +19,7 @@ from .strategy import Lanes, Strategy
 
 NOMINAL_BATCH = 4
 CLOSE = 1.15
+FINALISTS = 3
 CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
@@ -63,20 +64,21 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
 
 @functools.lru_cache(maxsize=1024)
 def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -> list[tuple[float, Strategy]]:
-    """The best strategy on one thread, then the best along other lanes if they are close, each with its cycles.
+    """The best strategy on one thread, then the best with other tiles if they are close, each with its cycles.
 
     Given `like`, they are drawn from those that give the same bits.
     """
     ways = list(strategy.candidates(problem, may_pair))
     if like:
         ways = [way._replace(depth=like.depth) for way in ways if way.arithmetic == like.arithmetic] or [like]
-    best: dict[Lanes, tuple[float, Strategy]] = {}
+    best: dict[tuple[Lanes, int], tuple[float, Strategy]] = {}
     bar = math.inf
     for least_cycles, way in _shortlist(problem, ways):
-        to_beat = min(bar, best.get(way.lanes, (math.inf,))[0])
+        kind = way.lanes, way.tile.columns
+        to_beat = min(bar, best.get(kind, (math.inf,))[0])
         if least_cycles < to_beat and (cycles := _cheapest(problem, way, 1)[0]) < to_beat:
-            best[way.lanes], bar = (cycles, way), min(bar, CLOSE * cycles)
-    return sorted((entry for entry in best.values() if entry[0] <= bar), key=_CYCLES)
+            best[kind], bar = (cycles, way), min(bar, CLOSE * cycles)
+    return sorted((entry for entry in best.values() if entry[0] <= bar), key=_CYCLES)[:FINALISTS]
 
 
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:

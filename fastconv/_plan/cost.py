@@ -22,6 +22,8 @@ SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the p
 SHARED_SPARE_BYTES = 4 * 2**20
 SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
+THRIFT = 0.025  # the gain that must repay each further level 2 cache of scratch, beyond the weights' size
+UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 
 @functools.cache
@@ -234,16 +236,19 @@ class Model:
     def work(self, threads: int) -> Work:
         """The work of the thread that finishes last."""
         jobs, work = self._weight_gradient(threads) if self.problem.gradient else self._correlate(threads)
-        share = (ceil(jobs, threads) + 0.35 * (threads > 1)) / jobs  # threads start late, and run unevenly
+        share = (ceil(jobs, threads) + UNEVEN * (threads > 1)) / jobs
         return {kind: count * share for kind, count in work.items()}
 
     def time(self, threads: int) -> Any:
         return sum(PRICES[kind] * count for kind, count in self.work(threads).items())
 
     def cycles(self, threads: int) -> np.ndarray:
-        """The time, except that a blocking that takes too much memory costs more than any that does not."""
+        """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
         problem, blocking = self.problem, self.blocking
         shared = self.block * self.blocks * blocking.parts * self.shared
         shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
         excess = np.maximum(self._scratch() / SCRATCH_BYTES, shared / shared_limit) * cpu.LINE_BYTES
-        return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads))
+        thrift = 1 + THRIFT * np.maximum(
+            (self._scratch() - self._kept() - self.block * self.blocks) / self.level2 - 1, 0
+        )
+        return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)
