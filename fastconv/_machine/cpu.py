@@ -17,13 +17,13 @@ class Cpu(NamedTuple):
     fused: bool  # without a fused multiply-add, each product needs a register of its own
     level1_bytes: int  # per core, toward the low end of the CPUs that have this instruction set
     level2_bytes: int
-    level3_bytes: int = 4 * KB * KB  # the share that one call can count on
+    level3_bytes: int = 24 * KB * KB  # shared by the cores, and typical rather than low
 
     def lanes(self, itemsize: int) -> int:
         return self.vector_bytes // itemsize
 
 
-AVX512 = Cpu("AVX-512", 64, 32, True, 40 * KB, 1024 * KB, 8 * KB * KB)  # level 1 is 32 KB on some, 48 on others
+AVX512 = Cpu("AVX-512", 64, 32, True, 40 * KB, 1024 * KB)  # level 1 is 32 KB on some, 48 on others
 AVX2 = Cpu("AVX2", 32, 16, True, 32 * KB, 512 * KB)
 SSE = Cpu("SSE", 16, 16, False, 32 * KB, 256 * KB)
 NEON = Cpu("NEON", 16, 32, True, 64 * KB, 1024 * KB)

@@ -58,7 +58,7 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
     return [
         (cycles, way)
         for cycles, way in ranked
-        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar), cycles)
+        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar, way.tile.rows > 1), cycles)
     ]
 
 

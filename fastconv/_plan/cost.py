@@ -172,10 +172,11 @@ class Model:
         spread = min(strategy.panel_width, math.ceil(strategy.panel_width * abs(problem.weights.channel) * lines))
         scattered = abs(problem.weights.axes[0]) * lines > max(1, taps * strategy.panel_width * lines)
         panel = scattered * self.slots * problem.channels * max(spread, taps * strategy.panel_width * lines)
+        tiles = ceil(self.traffic.rows, strategy.tile.rows)
         lost = spill(problem.weight_count * lines / problem.groups, self.level2)
         return {
-            "scattered line": panel * ceil(self.traffic.rows, strategy.tile.rows),
-            "scattered level 3 line": panel * lost,
+            "scattered line": panel * tiles,
+            "scattered level 3 line": panel * lost * (tiles * self.slots > 1),
             "unpacked level 3 line": self.block / self.panels * lost,
         }
 
@@ -194,6 +195,7 @@ class Model:
             "job": 1,
         }
         panels = self.blocks * self.panels * self.group_panels
+        splits_rows = (threads > 1) & (blocking.channel_span < self.problem.channels)  # prefetchers then steal lines
         idle = np.where(self.shared, np.maximum(1, threads / panels), 1)  # few panels are added up on few threads
         return jobs, total(
             (
@@ -205,6 +207,7 @@ class Model:
             (bands, misses),
             (visits, traffic.locate()),
             (self.blocks * idle, self._carry_weights()),
+            (self.blocks * splits_rows, {"shared run": blocking.filter_span}),
             (
                 jobs,
                 {

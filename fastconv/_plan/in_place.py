@@ -12,6 +12,7 @@ from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
+MANY_PANELS = 16  # and one of any large planes
 MOST_OVERLAP = 1.15
 
 
@@ -33,18 +34,20 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
 
-def _crowded(problem: Problem, strategy: Strategy) -> bool:
-    """Whether the planes of one stretch start in so few of the cache's sets that they overflow them."""
-    sets = WAY_BYTES // math.gcd(problem.image.channel * problem.itemsize, WAY_BYTES)
-    return min(problem.channels, strategy.depth) > sets * (cpu.current().level1_bytes // WAY_BYTES) // 2
+def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
+    """Along pixels. A copy is compact and aligned, whereas planes may all start in a few of the cache's sets."""
+    panels, pitch = problem.filters / strategy.filter_lanes, problem.image.channel * problem.itemsize
+    room = cpu.current().level1_bytes // math.gcd(pitch, WAY_BYTES)
+    if min(problem.channels, strategy.depth) > room:
+        return panels > FEW_PANELS
+    return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > WAY_BYTES
 
 
 def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """There must be no padding to read. The last box then steps back to fit, and repeats a few outputs."""
     forms, strides = strategy.forms(problem), problem.image
     if strategy.lanes is Lanes.PIXELS:
-        few_panels = problem.filters <= FEW_PANELS * strategy.filter_lanes
-        suits = strides.axes[-1] * forms[-1].input_step == 1 and (few_panels or not _crowded(problem, strategy))
+        suits = strides.axes[-1] * forms[-1].input_step == 1 and not _copy_pays(problem, strategy)
     else:
         suits = strategy.lanes is not Lanes.GROUPS and (strides.channel == 1 or problem.channels <= FEW_CHANNELS)
     if problem.gradient or any(strategy.paired) or not suits:

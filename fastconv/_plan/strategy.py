@@ -122,6 +122,7 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
     elif lanes is Lanes.FILTERS:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
+        shapes += [(8, native)] * (not gradient)  # for a pixel or two, so that weights in place are read in long runs
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
         counts = [columns for columns in (1, 2, 3, 4, 6) if columns <= machine.registers // 4]

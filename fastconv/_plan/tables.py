@@ -27,10 +27,9 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
 
 
-def _prefetches(problem: Problem) -> bool:
+def _prefetches(problem: Problem, strategy: Strategy) -> bool:
     """Only from memory: from level 3, lines come as fast unasked. It pays sooner with multiplies to hide behind."""
-    dense = problem.groups == 1 and problem.channels * problem.filters > 1
-    return problem.footprint > cpu.current().level3_bytes * (4 if dense else 16)
+    return problem.footprint > cpu.current().level3_bytes * (1 if strategy.lanes is Lanes.FILTERS else 3)
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
@@ -65,7 +64,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
-    if _prefetches(problem):
+    if _prefetches(problem, strategy):
         groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
         tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
         band_tiles = tiles if problem.gradient else tiles * filter_blocks
