@@ -16,12 +16,13 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import fastconv
-from fastconv import _operations, _program, _shortcut
+from fastconv import _program
 from fastconv._plan import blocking, strategy
 from fastconv._plan.choose import Choice
 from fastconv._plan.cost import Model
 from fastconv._plan.prices import PRICES
 from fastconv._plan.problem import Problem
+from tests.paths import planner
 
 from .contenders import Work, public_call
 from .layers import LAYERS, PASSES, Layer, read_layers
@@ -42,10 +43,9 @@ class Trial(NamedTuple):
 
 def _planned(layer: Layer, name: str, last: bool) -> tuple[Problem, Choice, tuple[Any, ...]]:
     """The problem that a public call comes down to, the planner's choice, and the program's arrays."""
-    _operations._route.cache_clear()
-    _shortcut._known.clear()
     program = _program.Program
     with (
+        planner(),
         mock.patch.object(program, "__init__", autospec=True, side_effect=program.__init__) as made,
         mock.patch.object(program, "run", autospec=True, side_effect=program.run) as run,
     ):

@@ -213,6 +213,13 @@ def test_a_repeated_call_leaves_out_the_same_taps(last, rng):
     case = case.channels_last() if last else case
     for _ in range(3):
         x, w, g = case.operands(small_integers(rng))
-        np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
-        got, expected = (case.function("_input", m)(x.shape, w, g, **case.options) for m in (fastconv, reference))
-        np.testing.assert_array_equal(got, expected)
+        for suffix, operands in [("", (x, w)), ("_input", (x.shape, w, g)), ("_weight", (x, w.shape, g))]:
+            got, expected = (case.function(suffix, m)(*operands, **case.options) for m in (fastconv, reference))
+            np.testing.assert_array_equal(got, expected)
+            got.fill(np.nan)  # the next result may get this memory
+
+
+def test_a_very_large_result_starts_on_a_huge_page():
+    result = fastconv.conv1d(np.ones((1, 1, 2**20), np.float32), np.ones((8, 1, 1), np.float32))
+    assert result.ctypes.data % 2**21 == 0
+    assert result.min() == result.max() == 1

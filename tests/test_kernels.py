@@ -1,5 +1,6 @@
 """The kernels against the reference, exactly, on small integers. CI runs this file for each instruction set."""
 
+import itertools
 import subprocess
 import sys
 from unittest import mock
@@ -151,6 +152,38 @@ def test_filters_of_every_height(taps, dtype, rng):
     for height in (7, 16):
         with on_path(Path(Lanes.GROUPS, False, False)):
             check(layer((2, 16, height, 5), (16, 1, taps, 3), padding="same", groups=16).channels_last(), rng, dtype)
+
+
+@pytest.mark.parametrize("lanes", [Lanes.PIXELS, Lanes.GROUPS], ids=["pixels", "groups"])
+@pytest.mark.parametrize("taps", [3, 4, 5])
+def test_sliding_at_a_stride(lanes, taps, rng):
+    offer = strategy.candidates
+
+    def sliding(problem, may_pair):
+        ways = list(offer(problem, may_pair))
+        return [way for way in ways if way.tile.stride == 2] or ways
+
+    with (
+        planner(mock.patch.object(strategy, "candidates", sliding)),
+        on_path(Path(lanes, False, lanes is Lanes.PIXELS)) as used,
+    ):
+        for height, padding in itertools.product((13, 16, 31, 58), (0, 2)):
+            case = layer((2, 16, height, 35), (16, 1, taps, 3), stride=2, padding=padding, groups=16)
+            check(case, rng)
+            check(case.channels_last(), rng)
+    assert sum(way.tile.stride == 2 and way.lanes is lanes for way in used) >= 16
+
+
+@pytest.mark.parametrize("channels", [3, 40], ids=["one stretch", "several"])
+@pytest.mark.parametrize(
+    "path", [path for path in PATHS if not path.paired and path.lanes is not Lanes.CHANNELS], ids=str
+)
+def test_boxes_that_do_not_divide_the_result(path, channels, rng):
+    """Written in place, the last box steps back. That must not add a stretch of terms twice."""
+    case = layer((1, 16 * channels, 11, 37), (16 * 24, channels, 3, 3), padding=1, groups=16)
+    with on_path(path), planner(mock.patch.object(blocking, "MOST_ROWS_PER_BOX", 6)):
+        check(case, rng)
+        check(case.channels_last(), rng)
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,7 @@ PATIENCE = 2000
 OWNED, POSTED, SERIAL, BUSY, BOARD_WORDS = 0, 1, 2, 8, 16
 
 SEAT_WORDS = 16  # between the threads' counters: two lines, since some CPUs fetch lines in pairs
-BACK = (
-    32  # a counter's low bits count the jobs claimed from the front of a share, and those from this bit, from the back
-)
+BACK = 32  # a counter holds the jobs claimed from the front of a share, and from this bit on, those from its back
 
 
 class Round(NamedTuple):

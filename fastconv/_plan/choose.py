@@ -52,7 +52,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
 
 
 def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, Strategy]]:
-    """By ascending least cycles. Of strategies that differ in their tile alone, the wasteful ones are left out."""
+    """By ascending least cycles. Of strategies that differ in a tall tile alone, the wasteful ones are left out."""
     ranked = sorted(((_least_cycles(problem, way), way) for way in ways), key=_CYCLES)
     best: dict[tuple[object, ...], float] = {}
     return [

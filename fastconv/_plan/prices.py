@@ -1,6 +1,7 @@
 """What each kind of work costs, in cycles. `python -m bench.fit_prices` fits them to timings.
 
-These are from an AMD Zen 3 with AVX2. Fitted again on a Zen 5 with AVX-512, they chose plans under 1% faster.
+These start from such a fit on an AMD Zen 3 with AVX2. Those of runs and planes were then raised, since that chose
+faster plans: on 884 passes, within 3.5% of the fastest rival, as a geometric mean.
 """
 
 PRICES = {
@@ -38,10 +39,10 @@ PRICES = {
     "level 3 line across planes": 0.098,
     "level 3 line in tile": 1.2,
     "level 3 weights line": 0.74,
-    "shared run": 30.0,
     "scattered level 3 line": 3.5,
     "scattered line": 0.8,
     "shared line": 15.0,
+    "shared run": 30.0,
     "strided line": 1.6,
     "unpacked level 3 line": 1.4,
 }

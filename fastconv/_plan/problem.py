@@ -77,8 +77,8 @@ class Problem(NamedTuple):
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
         image = _packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes])
         if image.channel != self.image.channel:  # round planes would crowd the cache where the real ones do not
-            way = WAY_BYTES // self.itemsize
-            image = image._replace(channel=image.channel + -image.channel % way + math.gcd(self.image.channel, way))
+            factor = math.gcd(self.image.channel, WAY_BYTES // self.itemsize)
+            image = image._replace(channel=factor * (image.channel // factor | 1))
         return self._replace(
             axes=axes,
             image=image,

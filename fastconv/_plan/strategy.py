@@ -108,7 +108,7 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
     spare = _spare_registers() - (not cpu.current().fused)
     for slide in range(2, LONGEST_SLIDE + 1):
         if slide <= spare - MOST_ROWS:
-            for rows, stride in itertools.product((MOST_ROWS, MOST_ROWS - 1), (1, 2)[: slide - 1]):
+            for rows, stride in itertools.product((MOST_ROWS, MOST_ROWS - 1), (1, 2) if slide > 2 else (1,)):
                 yield tile._replace(rows=rows, slide=slide, stride=stride)
         else:
             yield tile._replace(rows=min(MOST_ROWS, spare // 2), slide=slide)
@@ -122,15 +122,16 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
     elif lanes is Lanes.FILTERS:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
-        shapes += [(8, native)] * (not gradient)  # for a pixel or two, so that weights in place are read in long runs
         vectors = Vectors.RIGHT | Vectors.OUT
     else:
-        counts = [columns for columns in (1, 2, 3, 4, 6) if columns <= machine.registers // 4]
-        shapes = [(columns, native) for columns in (*counts, 8)]  # even with one row, eight suit a handful of pixels
+        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8) if columns <= machine.registers // 4]
         vectors = Vectors.LEFT | (Vectors.RIGHT if gradient or lanes is Lanes.CHANNELS else Vectors.OUT)
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
-    slides = lanes in (Lanes.PIXELS, Lanes.GROUPS) and not gradient
-    return [*found, *_sliding(_tile(1, native, vectors, itemsize))] if slides else found
+    if not gradient and lanes is not Lanes.GROUPS:  # for a pixel or two: one row, with enough sums to hide latency
+        found.append(Tile(1, 8, native, int(vectors)))
+    if not gradient and lanes in (Lanes.PIXELS, Lanes.GROUPS):
+        found += _sliding(_tile(1, native, vectors, itemsize))
+    return found
 
 
 def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
