@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.layers import LAYERS
-from fastconv import reference
+from fastconv import _program, reference
 from fastconv._machine import cpu
 from fastconv._plan import blocking, strategy
 from fastconv._plan.blocking import Keeping
@@ -174,16 +174,18 @@ def test_sliding_at_a_stride(lanes, taps, rng):
     assert sum(way.tile.stride == 2 and way.lanes is lanes for way in used) >= 16
 
 
-@pytest.mark.parametrize("channels", [3, 40], ids=["one stretch", "several"])
-@pytest.mark.parametrize(
-    "path", [path for path in PATHS if not path.paired and path.lanes is not Lanes.CHANNELS], ids=str
-)
-def test_boxes_that_do_not_divide_the_result(path, channels, rng):
-    """Written in place, the last box steps back. That must not add a stretch of terms twice."""
-    case = layer((1, 16 * channels, 11, 37), (16 * 24, channels, 3, 3), padding=1, groups=16)
-    with on_path(path), planner(mock.patch.object(blocking, "MOST_ROWS_PER_BOX", 6)):
-        check(case, rng)
-        check(case.channels_last(), rng)
+@pytest.mark.parametrize(("channels", "overlaps"), [(3, True), (40, False)], ids=["one stretch", "several"])
+@pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS], ids=["filters", "pixels"])
+def test_boxes_that_do_not_divide_the_result(lanes, channels, overlaps, rng):
+    """In place, the last box overlaps the one before. Two threads may both store there, but must not both add."""
+    case = layer((1, channels, 11, 37), (192, channels, 3, 3), padding=1)
+    case = case if lanes is Lanes.PIXELS else case.channels_last()
+    x, w, _ = case.operands(small_integers(rng))
+    one_box = mock.patch.object(blocking, "_boxes", lambda _, way: np.array([[1, 8, 2 * way.tile.lanes]]))
+    built = mock.patch.object(_program, "freeze", wraps=_program.freeze)
+    with on_path(Path(lanes, False, lanes is Lanes.PIXELS)), planner(one_box), built as freeze:
+        np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+    assert freeze.call_args.args[0].result.in_place == overlaps
 
 
 @pytest.mark.parametrize(
