@@ -19,7 +19,7 @@ HUGE_PAGE_BYTES = 2**21  # on whole huge pages, those faults are few
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     alignment = ALIGNMENT if size < LEAST_MAPPED_BYTES else HUGE_PAGE_BYTES
-    memory = np.empty(size + 2 * alignment, np.uint8)
+    memory = np.empty(size + 2 * alignment, np.uint8)  # so that the last line or page is whole too
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `memory.ctypes` is slow Python
     return np.ndarray(shape, dtype, memory, -address % alignment)
 

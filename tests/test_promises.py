@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -182,3 +183,16 @@ def test_bits_depend_on_neither_threads_nor_batch(case, rng):
     for samples in (0, 5, slice(10, 11), slice(3, 6)):
         for got, whole in zip(case.passes(x[samples], w, g[samples])[:2], expected, strict=False):
             assert got.tobytes() == whole[samples].tobytes()
+
+
+@pytest.mark.parametrize("path", PATHS, ids=str)
+def test_every_nan_has_the_same_bits(path, rng):
+    """A NaN that is given and one that `inf - inf` makes differ in sign. Neither may get through."""
+    case = LAYERS["pointwise" if path.lanes is Lanes.CHANNELS else "3x3"]
+    x, w, g = case.operands(normal(rng))
+    for array, value in itertools.product((x, g), (np.nan, np.inf)):
+        array[rng.random(array.shape) < 0.01] = value
+    with on_path(path) as used:
+        nans = np.concatenate([result[np.isnan(result)] for result in case.passes(x, w, g)[:3]])
+    assert path.admits(used[0])
+    assert len(nans) > len(set(nans.view(np.uint32).tolist())) == 1

@@ -92,6 +92,7 @@ class Product(NamedTuple):
     addends: Integers  # (offset, sign) of each earlier product that this one gathers
     addend_count: int
     takes_bias: int
+    settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
     right_pitch: int  # between columns that are not adjacent
     out_pitch: int
     row_pitch: int  # for a sliding tile: between its rows in the band,
@@ -108,7 +109,7 @@ class Plan(NamedTuple):
     multiply: int
     products: list[Product]
     product_count: int
-    first_weight: int
+    first_weight: int  # the offset of the first tap that meets more than padding
 
     groups: int
     channels: int  # per group

@@ -105,6 +105,7 @@ class _TileEmitter(Emitter):
 
 @intrinsic(prefer_literal=True)
 def _zeros(typer: Any, like: Any, shape: Any) -> Any:
+    """`shape` is the `repr` of a tile's fields, since only a string or a number can be a literal."""
     sums = SumsType(like.dtype, Tile(*ast.literal_eval(shape.literal_value)))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -208,6 +209,17 @@ def _plus_bias(typer: Any, sums: Any, bias: Any) -> Any:
 
 
 @intrinsic
+def _with_one_nan(typer: Any, sums: Any) -> Any:
+    """Which of two NaNs survives depends on an order of operands that LLVM chooses anew in each row of a tile."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emitter = _TileEmitter(context, builder, sums)
+        return emitter.combined(arguments[0], lambda _, total: emitter.one_nan(total), emitter.places)
+
+    return sums(sums), emit
+
+
+@intrinsic
 def _store(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         emitter = _TileEmitter(context, builder, sums)
@@ -245,15 +257,15 @@ def _run(sums: Any, operands: _Operands, row: int) -> None:
             totals = _plus(totals, out + product.addends[2 * index], rows, pitch, product.addends[2 * index + 1])
         if base == BIAS:
             totals = _plus_bias(totals, bias)
+    if product.settles_nans:
+        totals = _with_one_nan(totals)
     _store(totals, target, rows, pitch)
 
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
     tall, short = tile.rows, tile.short_rows
-    tall_shape, short_shape = (
-        repr((rows, *shape[1:])) for rows in (tall, short)
-    )  # a literal must be a string or a number
+    tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))
 
     def multiply(
         product: Product, left: Floats, right: Floats, out: Floats, base: int, bias: Floats, streams: Integers

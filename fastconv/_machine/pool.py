@@ -49,11 +49,13 @@ def _claim(posted: Round, owner: int, steals: bool) -> tuple[int, int]:
     """The next jobs of a thread's share; none once it is spent. Runs get shorter, so that threads end together."""
     jobs, counter = posted.stop - posted.start, posted.claimed + owner * SEAT_WORDS
     start, stop = jobs * owner // posted.threads, jobs * (owner + 1) // posted.threads
-    left = stop - start - sum(divmod(atomic_read(counter), 1 << BACK))
+    back, front = divmod(atomic_read(counter), 1 << BACK)
+    left = stop - start - front - back
     if left <= 0:
         return 0, 0
     count = 1 + left // (2 * posted.threads if steals else 4)
-    back, front = divmod(atomic_add(counter, count << BACK * steals), 1 << BACK)
+    # Another thread may have got in between. The counter then overshoots, and the claim is cut to what was left.
+    back, front = divmod(atomic_add(counter, count << BACK if steals else count), 1 << BACK)
     start, stop = posted.start + start + front, posted.start + stop - back
     return (max(start, stop - count), stop) if steals else (start, min(stop, start + count))
 
@@ -61,13 +63,17 @@ def _claim(posted: Round, owner: int, steals: bool) -> tuple[int, int]:
 def _work() -> Callable[..., None]:
     def work(posted: Round, seat: int) -> None:
         """Its own share, then the ends of the others'. So threads seldom pack the same data or touch the same page."""
-        workspace, fresh, turn = posted.workspaces + seat * posted.workspace_bytes, 1, 0
-        while max(seat, turn) < posted.threads:
-            first, stop = _claim(posted, (seat + turn) % posted.threads, turn > 0)
-            turn += first >= stop
-            for job in range(stop - 1, first - 1, -1) if turn else range(first, stop, 1):
-                call(posted.kernel, posted.argument, job, workspace, fresh)
-                fresh = 0
+        if seat >= posted.threads:
+            return
+        workspace, fresh = posted.workspaces + seat * posted.workspace_bytes, 1
+        for turn in range(posted.threads):
+            owner, steals = (seat + turn) % posted.threads, turn > 0
+            first, stop = _claim(posted, owner, steals)
+            while first < stop:
+                for job in range(stop - 1, first - 1, -1) if steals else range(first, stop, 1):
+                    call(posted.kernel, posted.argument, job, workspace, fresh)
+                    fresh = 0
+                first, stop = _claim(posted, owner, steals)
 
     return work
 

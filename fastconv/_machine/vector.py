@@ -66,6 +66,12 @@ class Emitter:
             ir.FunctionType(self.type, [self.type]), "", f"={register},0,~{{memory}}", [value], side_effect=True
         )
 
+    def one_nan(self, value: Any) -> Any:
+        """`value`, with every bit of a NaN set."""
+        builder, bits = self.builder, ir.VectorType(ir.IntType(self.bits), self.lanes)
+        is_nan = builder.sext(builder.fcmp_unordered("uno", value, value), bits)
+        return builder.bitcast(builder.or_(builder.bitcast(value, bits), is_nan), self.type)
+
     def folded(self, value: Any, lanes: int) -> Any:
         """Add the halves of `value` until it has this many lanes."""
         while (half := value.type.count // 2) >= lanes:

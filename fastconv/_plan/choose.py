@@ -18,8 +18,8 @@ from .problem import Problem
 from .strategy import Lanes, Strategy
 
 NOMINAL_BATCH = 4
-CLOSE = 1.15
-FINALISTS = 3
+CLOSE = 1.15  # a strategy stays in the running while an estimate puts it within this of the best
+FINALISTS = 3  # strategies that are priced again on the real problem; each takes milliseconds
 CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
@@ -64,7 +64,7 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
 
 @functools.lru_cache(maxsize=1024)
 def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -> list[tuple[float, Strategy]]:
-    """The best strategy on one thread, then the best with other tiles if they are close, each with its cycles.
+    """The best strategy on one thread, then the best of other lanes or tile widths if close, each with its cycles.
 
     Given `like`, they are drawn from those that give the same bits.
     """

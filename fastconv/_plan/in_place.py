@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from .._machine import cpu
-from .problem import WAY_BYTES, Problem
+from .problem import LEVEL1_WAY_BYTES, Problem
 from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
@@ -17,7 +17,7 @@ MOST_OVERLAP = 1.15
 
 
 def _one_stretch(problem: Problem, strategy: Strategy) -> bool:
-    """If so, each output is stored and never added to, so it may be computed twice."""
+    """If so, each output is stored and never added to, so it may be computed twice, even by two threads at once."""
     return problem.channels * problem.taps <= strategy.depth * strategy.tile.slide * strategy.term_channels
 
 
@@ -37,10 +37,10 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
 def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     """Along pixels. A copy is compact and aligned, whereas planes may all start in a few of the cache's sets."""
     panels, pitch = problem.filters / strategy.filter_lanes, problem.image.channel * problem.itemsize
-    room = cpu.current().level1_bytes // math.gcd(pitch, WAY_BYTES)
+    room = cpu.current().level1_bytes // math.gcd(pitch, LEVEL1_WAY_BYTES)
     if min(problem.channels, strategy.depth) > room:
         return panels > FEW_PANELS
-    return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > WAY_BYTES
+    return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
 def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
@@ -81,6 +81,6 @@ def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) 
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        steps_back = _one_stretch(problem, strategy) and axis.outputs % form.output_step == 0
-        fits = fits & (extent <= form.tiles if steps_back else axis.outputs % (extent * form.output_step) == 0)
+        may_overlap = _one_stretch(problem, strategy) and axis.outputs % form.output_step == 0
+        fits = fits & (extent <= form.tiles if may_overlap else axis.outputs % (extent * form.output_step) == 0)
     return fits

@@ -16,8 +16,6 @@ from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Lanes, Strategy
 
-WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
-
 
 class Layout(NamedTuple):
     """An operand's way in or out, and where the tile finds things in its block."""
@@ -42,8 +40,7 @@ class Layouts:
         problem, strategy, width = self.problem, self.strategy, self.strategy.cell_width
         shares = [self._sharing(axis) for axis in range(len(self.box))]
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
-        if strategy.lanes is Lanes.PIXELS and not self.paired and self.box[-1] >= WIDE_ROW * strategy.tile.lanes:
-            strand_lengths[-1] += -strand_lengths[-1] % strategy.tile.lanes
+        strand_lengths[-1] += int(strategy.row_padding(self.box[-1], strand_lengths[-1]))
         shape = [len(share.strands) * length for share, length in zip(shares, strand_lengths, strict=True)]
         spans = list(map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width)))
         size = math.prod(shape) * width
@@ -86,7 +83,9 @@ class Layouts:
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]
-        options = [sharing(geometry, paired), *([] if paired else [sharing(geometry, False, shared=False)])]
+        if paired or (self.strategy.tile.slide > 1 and axis == self.last - 1):
+            return sharing(geometry, paired)
+        options = sharing(geometry, False), sharing(geometry, False, shared=False)
         return min(options, key=lambda share: len(share.strands) * (self.box[axis] + share.reach))
 
     def weights(self, chunk: int, channel_span: int) -> Layout:

@@ -17,7 +17,7 @@ from .scratch import Scratch
 from .steps import Transform, outer_sum
 from .strategy import Lanes, Strategy, crossed_side, square_side
 
-WAYS = 8  # of the level 2 cache
+LEVEL2_WAYS = 8
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
 
 
@@ -190,6 +190,6 @@ def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: in
     inner = np.append(firsts[: 0 if len(firsts) == 1 else None], inner.max())
     starts = np.sort(outer_sum([*outer, inner]))
     lines = np.append(starts[np.diff(starts // LINE_BYTES, prepend=starts[0] // LINE_BYTES - 1) != 0], starts[-1])
-    if np.bincount(lines % (cpu.current().level2_bytes // WAYS) // LINE_BYTES).max() > WAYS:
+    if np.bincount(lines % (cpu.current().level2_bytes // LEVEL2_WAYS) // LINE_BYTES).max() > LEVEL2_WAYS:
         return port  # they would only push each other out
     return port._replace(lines=Lines(lines, len(lines), -(-len(lines) // tiles)))

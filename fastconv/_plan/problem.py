@@ -9,7 +9,7 @@ from .._axis import Axis
 
 _LENGTHS = ("inputs", "outputs", "dilation", "before", "unit")  # of an axis, in cells
 EXACT_SIZES = 32
-WAY_BYTES = 4096  # lines that lie this far apart compete for one set of the level 1 cache
+LEVEL1_WAY_BYTES = 4096  # lines that lie this far apart compete for one set
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
 
@@ -73,11 +73,11 @@ class Problem(NamedTuple):
         return self.groups * (self.channels * inputs + self.filters * outputs) * self.itemsize
 
     def nominal(self, batch: int) -> "Problem":
-        """A like problem with this batch, round sizes and no gaps, which stands for many real ones."""
+        """A like problem with this batch, round sizes and packed strides, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
         image = _packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes])
         if image.channel != self.image.channel:  # round planes would crowd the cache where the real ones do not
-            factor = math.gcd(self.image.channel, WAY_BYTES // self.itemsize)
+            factor = math.gcd(self.image.channel, LEVEL1_WAY_BYTES // self.itemsize)
             image = image._replace(channel=factor * (image.channel // factor | 1))
         return self._replace(
             axes=axes,

@@ -92,8 +92,16 @@ def _covered(tile: Tile, rows: np.ndarray) -> tuple[np.ndarray, int]:
     return rows[np.minimum(np.arange(tall + short), len(rows) - 1)], tall
 
 
+def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int, int]:
+    """The last three fields of a `Product`."""
+    if tile.slide == 1:
+        return 0, 0, 0
+    cells, taps = image.places[-2], weights.places[-2]
+    return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
+
+
 def _stretches(depth: int, terms: np.ndarray) -> list[np.ndarray]:
-    """No terms make one stretch, since the outputs must still be written."""
+    """As `in_place._one_stretch` expects. No terms make one too, since the outputs must still be written."""
     return np.array_split(terms, max(1, math.ceil(len(terms) / depth)))
 
 
@@ -114,10 +122,6 @@ def build_products(
 ) -> list[Product]:
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
-    slide_pitches = [
-        side.places[-2][tap] - side.places[-2][0] if tile.slide > 1 else 0
-        for side, tap in ((image, tile.stride), (image, 1), (weights, 1))
-    ]
     right, out = (result, weights) if gradient else (weights, result)
     covered = _by_identity(functools.partial(_covered, tile))
     stretches = _by_identity(functools.partial(_stretches, strategy.depth))
@@ -127,10 +131,11 @@ def build_products(
     ) -> Iterator[Product]:
         whole, tall = covered(rows)
         for stretch in stretches(terms):
+            settles_nans = stretch is stretches(terms)[-1] and not layouts.paired  # paired NaNs are summed again
             yield Product(
                 *(whole, len(whole), tall, stretch, len(stretch), left_at, right_at, to.at),
-                *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias),
-                *(right.side.channel_pitch, out.side.channel_pitch, *slide_pitches),
+                *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias, settles_nans),
+                *(right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)),
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
@@ -12,8 +12,9 @@ from .pairing import Form, form
 from .problem import Problem, Strides
 
 MOST_ROWS = 8  # each row's address takes a general register
-DEPTHS = (128, 256)  # the least and the most terms that a tile sums in one go
-FEW_FILTERS = 32  # too few to pay for a copy of the image, so its planes are read in place, and fewer at once
+DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
+FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
+WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
 WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
@@ -65,6 +66,11 @@ class Strategy(NamedTuple):
     def moves_planes_together(self) -> bool:
         """Whether one call moves all the band's channels, each to a plane, with no transform in between."""
         return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
+
+    def row_padding(self, tiles: Any, length: Any) -> Any:
+        """The cells that align a row of the band, so many tiles wide. Works on arrays too."""
+        aligns = self.lanes is Lanes.PIXELS and not any(self.paired)
+        return aligns * (tiles >= WIDE_ROW * self.tile.lanes) * (-length % self.tile.lanes)
 
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
@@ -144,7 +150,10 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
 
 
 def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
-    """Where each column is one filter. To slide, the taps down the image must be adjacent, and make whole terms."""
+    """Where each column is one filter. To slide, the taps down the image must be adjacent, and make whole terms.
+
+    At a stride, one term must hold them all.
+    """
     if tile.slide == 1:
         return tile.columns <= problem.filters
     if len(problem.axes) < 3 or any(paired):

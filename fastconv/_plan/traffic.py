@@ -80,6 +80,7 @@ class Traffic:
             planes.append(len(share.planes) if paired else 1)
             cells.append(np.minimum(len(share.strands) * extent + sum(share.overhangs), most))
             lengths.append(np.minimum(len(share.planes if paired else share.strands) * (extent + share.halo), most))
+        lengths[-1] = lengths[-1] + len(share.strands) * strategy.row_padding(extent, extent + share.reach)
         mixed = runs = 0
         for index in np.delete(np.flatnonzero(strategy.paired), slice(-2, -1)):  # the last two share a stage
             mixed = mixed + math.prod(lengths[: index + 1]) * math.prod(cells[index + 1 :])
