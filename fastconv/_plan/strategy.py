@@ -111,13 +111,13 @@ def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
     """One column leaves registers free, for the taps or for a window of rows. Two heights cut more images evenly."""
-    spare = _spare_registers() - (not cpu.current().fused)
+    spare = _spare_registers() - 2 * (not cpu.current().fused)  # there, each product and each sum takes a copy
     for slide in range(2, LONGEST_SLIDE + 1):
-        if slide <= spare - MOST_ROWS:
-            for rows, stride in itertools.product((MOST_ROWS, MOST_ROWS - 1), (1, 2) if slide > 2 else (1,)):
-                yield tile._replace(rows=rows, slide=slide, stride=stride)
-        else:
-            yield tile._replace(rows=min(MOST_ROWS, spare // 2), slide=slide)
+        heights = [rows for rows in (MOST_ROWS, MOST_ROWS - 1) if rows + slide <= spare]
+        for rows, stride in itertools.product(heights, (1, 2) if slide > 2 else (1,)):
+            yield tile._replace(rows=rows, slide=slide, stride=stride)
+        if not heights:
+            yield tile._replace(rows=spare // 2, slide=slide)
 
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
