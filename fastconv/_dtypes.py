@@ -79,7 +79,8 @@ def _largest(array: np.ndarray | None) -> int:
         return 0
     if 0 in array.strides:  # a broadcast may be vast
         array = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    return max(-int(array.min()) if array.dtype.kind == "i" else 0, int(array.max()))
+    least = array.item(array.argmin()) if array.dtype.kind == "i" else 0  # `min` and `max` are slower to start
+    return int(max(-least, array.item(array.argmax())))
 
 
 def choose_numbers(first: Operand, second: Operand, bias: np.ndarray | None, terms: int, rank: int) -> Numbers:

@@ -28,8 +28,9 @@ def _chunk(problem: Problem, channel_span: int) -> int:
 
 
 def _prefetches(problem: Problem, strategy: Strategy) -> bool:
-    """Only from memory: from level 3, lines come as fast unasked. It pays sooner with multiplies to hide behind."""
-    return problem.footprint > cpu.current().level3_bytes * (1 if strategy.lanes is Lanes.FILTERS else 3)
+    """Only from memory: from level 3, lines come as fast unasked. Dense gradients, and channels last, gain soonest."""
+    eager = strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1)
+    return problem.footprint > cpu.current().level3_bytes * (1 if eager else 3)
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
