@@ -144,13 +144,15 @@ class Model:
         """Of one job. A stretch of terms reads its share of the band for every panel; the next adds to its sums."""
         band, sums, level1, level2 = self.band, self.sums * self.panels, self.level1, self.level2
         stretches = math.ceil(terms / self.strategy.depth / self.strategy.tile.slide)
-        shares = self.slots * min(stretches, math.ceil(self.problem.channels / CHANNEL_UNIT))
+        # Each stride phase of a transposed axis reads the same band again.
+        phases = math.prod(min(axis.stride, axis.taps) for axis in self.problem.axes if axis.transposed)
+        shares = self.slots / phases * min(stretches, math.ceil(self.problem.channels / CHANNEL_UNIT))
         share_lost = spill((band + self.block / self.panels) / shares, level1)
         sums_lost = spill((band + self.block) / shares + sums, level2)
         # Level 2 must hold one job for the band to stay, and all the weights for them to.
         band_lost = spill(band + sums + self.block + self.traffic.prefetched_lines * self.band_blocks, level2)
         all_lost = spill(band + sums + self.block * self.blocks, level2)
-        reads, added = self.panels * band, (stretches - 1) * sums
+        reads, added = self.panels * phases * band, (stretches - 1) * sums
         moved = sums * np.logical_not(self.traffic.writes_in_place)
         far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
