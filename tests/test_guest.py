@@ -128,6 +128,7 @@ def test_ctrl_c_stops_a_long_call_and_its_workers(run):
     """The call would take minutes. Where it is stopped is counted in work done, and not by a clock."""
     run("""
         import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell job inherits it as ignored
         image, taps = np.ones((1, 64, 2**18), np.float32), np.ones((64, 64, 255), np.float32)
         out = np.zeros((1, 64, 2**18 - 254), np.float32)
 
