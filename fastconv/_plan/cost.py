@@ -249,11 +249,9 @@ class Model:
 
     def cycles(self, threads: int) -> np.ndarray:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
-        problem, blocking = self.problem, self.blocking
+        problem, blocking, scratch = self.problem, self.blocking, self._scratch()
         shared = self.block * self.blocks * blocking.parts * self.shared
         shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
-        excess = np.maximum(self._scratch() / SCRATCH_BYTES, shared / shared_limit) * cpu.LINE_BYTES
-        thrift = 1 + THRIFT * np.maximum(
-            (self._scratch() - self._kept() - self.block * self.blocks) / self.level2 - 1, 0
-        )
+        excess = np.maximum(scratch / SCRATCH_BYTES, shared / shared_limit) * cpu.LINE_BYTES
+        thrift = 1 + THRIFT * np.maximum((scratch - self._kept() - self.block * self.blocks) / self.level2 - 1, 0)
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)

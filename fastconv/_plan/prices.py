@@ -1,7 +1,7 @@
 """What each kind of work costs, in cycles. `python -m bench.fit_prices` fits them to timings.
 
 These start from such a fit on an AMD Zen 3 with AVX2. Those of runs and planes were then raised, since that chose
-faster plans: on 884 passes, within 3.5% of the fastest rival, as a geometric mean.
+faster plans: on 884 passes, about 3.6% slower than the fastest rival, as a geometric mean.
 """
 
 PRICES = {

@@ -123,6 +123,7 @@ def build_products(
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
     right, out = (result, weights) if gradient else (weights, result)
+    pitches = right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)
     covered = _by_identity(functools.partial(_covered, tile))
     stretches = _by_identity(functools.partial(_stretches, strategy.depth))
 
@@ -130,12 +131,13 @@ def build_products(
         rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, to: _Destination
     ) -> Iterator[Product]:
         whole, tall = covered(rows)
-        for stretch in stretches(terms):
-            settles_nans = stretch is stretches(terms)[-1] and not layouts.paired  # paired NaNs are summed again
+        pieces = stretches(terms)
+        for stretch in pieces:
+            settles_nans = stretch is pieces[-1] and not layouts.paired  # paired NaNs are summed again
             yield Product(
                 *(whole, len(whole), tall, stretch, len(stretch), left_at, right_at, to.at),
                 *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias, settles_nans),
-                *(right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)),
+                *pitches,
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 
