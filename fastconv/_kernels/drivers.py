@@ -166,7 +166,10 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
             expect(job, IMAGE, plan.image, job.task.image, next_box, next_group, block.channel)
             expect(job, RESULT, plan.result, job.task.result, next_box, next_group, block.filter)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-            carry(job, plan.result, job.task.result, group, first_filter, sums)
+            if plan.result.in_place:
+                sums = box_start(plan.result, job.task.result, box, group, first_filter)
+            else:
+                carry(job, plan.result, job.task.result, group, first_filter, sums)
             for index in range(plan.product_count):
                 _multiply(job, plan.products[index], job.scratch + plan.band_at, sums, panels, base, sums)
             panels += plan.panel_pitch

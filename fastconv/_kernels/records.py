@@ -93,6 +93,7 @@ class Product(NamedTuple):
     addend_count: int
     takes_bias: int
     settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
+    group_lanes: int  # a tile along groups is repeated until it has covered so many
     right_pitch: int  # between columns that are not adjacent
     out_pitch: int
     row_pitch: int  # for a sliding tile: between its rows in the band,

@@ -45,6 +45,11 @@ class Tile(NamedTuple):
     stride: int = 1  # of a sliding tile: its rows lie this many taps apart
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether one call can run it again and again, a vector further on in all three operands."""
+        return self.columns == 1 and self.vectors == Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
+
+    @property
     def short_rows(self) -> int:
         """A second height, so that few rows are wasted at the end."""
         return max(1, self.rows * 2 // 3)
@@ -240,12 +245,13 @@ class _Operands(NamedTuple):
 
 
 @inlined
-def _run(sums: Any, operands: _Operands, row: int) -> None:
+def _run(sums: Any, operands: _Operands, row: int, lane: int) -> None:
     """Every load of an output comes before every store, so the last row may be repeated to fill a tile."""
     product, left, right, out, base, bias, streams = operands
     fetch_ahead(streams)
     rows = product.rows + 2 * row
-    starts = _row_starts(sums, left, rows)
+    starts = _row_starts(sums, left + lane, rows)
+    right, out, bias = right + lane, out + lane, bias + lane
     pitches = product.right_pitch, product.row_pitch, product.phase_pitch, product.tap_pitch
     for term in range(product.term_count):
         sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches)
@@ -264,7 +270,7 @@ def _run(sums: Any, operands: _Operands, row: int) -> None:
 
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
-    tall, short = tile.rows, tile.short_rows
+    tall, short, lanes, may_repeat = tile.rows, tile.short_rows, tile.lanes, tile.may_repeat
     tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))
 
     def multiply(
@@ -272,12 +278,14 @@ def build_multiply(*shape: int) -> Callable[..., None]:
     ) -> None:
         """The module's formula. `bias` has a value for each lane of each column."""
         operands = _Operands(product, left + product.left_at, right + product.right_at, out, base, bias, streams)
-        row = 0
+        row, width = 0, product.group_lanes if may_repeat else lanes
         while row < product.tall_count:
-            _run(_zeros(left, tall_shape), operands, row)
+            for lane in range(0, width, lanes):
+                _run(_zeros(left, tall_shape), operands, row, lane)
             row += tall
         while row < product.row_count:
-            _run(_zeros(left, short_shape), operands, row)
+            for lane in range(0, width, lanes):
+                _run(_zeros(left, short_shape), operands, row, lane)
             row += short
 
     return multiply

@@ -81,7 +81,7 @@ class Model:
         """One call of the tile kernel."""
         tile = self.strategy.tile
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
-        talls, shorts = _covering(tile, rows)
+        talls, shorts = (count * self.strategy.repeats for count in _covering(tile, rows))
         (tall_cycles, tall_loads), (short_cycles, short_loads) = (
             per_term(tile._replace(rows=height), self.problem.itemsize, aligned)
             for height in (tile.rows, tile.short_rows)
@@ -95,7 +95,7 @@ class Model:
             for count, side in sides
         )
         term_lines = (right_lines + left_lines + 0.25) / tile.slide
-        stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native)
+        stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
         return {
             "call": pieces,
             "tile cycle": terms * (talls * tall_cycles + shorts * short_cycles),

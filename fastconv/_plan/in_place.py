@@ -13,12 +13,14 @@ from .strategy import Lanes, Strategy
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
 MANY_PANELS = 16  # and one of any large planes
+FEW_TILES = 6
 MOST_OVERLAP = 1.15
 
 
 def _one_stretch(problem: Problem, strategy: Strategy) -> bool:
     """If so, each output is stored and never added to, so it may be computed twice, even by two threads at once."""
-    return problem.channels * problem.taps <= strategy.depth * strategy.tile.slide * strategy.term_channels
+    terms = problem.channels * problem.taps
+    return not problem.gradient and terms <= strategy.depth * strategy.tile.slide * strategy.term_channels
 
 
 def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
@@ -29,7 +31,7 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     """
     if strategy.lanes is not Lanes.PIXELS:
         return True
-    safe = _one_stretch(problem, strategy) or (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1)
+    safe = _one_stretch(problem, strategy) or (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1 and not problem.gradient)
     covered = box[-1] + -box[-1] % strategy.tile.lanes
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
@@ -49,7 +51,9 @@ def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     if strategy.lanes is Lanes.PIXELS:
         suits = strides.axes[-1] * forms[-1].input_step == 1 and not _copy_pays(problem, strategy)
     else:
-        suits = strategy.lanes is not Lanes.GROUPS and (strides.channel == 1 or problem.channels <= FEW_CHANNELS)
+        suits = strides.channel == 1 or problem.channels <= FEW_CHANNELS
+    if strategy.lanes is Lanes.GROUPS:
+        suits = strides.group == 1 and problem.groups % strategy.group_lanes == 0
     if problem.gradient or any(strategy.paired) or not suits:
         return False
     fits = _whole_vectors(problem, strategy, box)
@@ -77,7 +81,9 @@ def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) 
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step,
     }[strategy.lanes]
     whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
-    if problem.gradient or any(strategy.paired) or stride != 1 or not whole_lanes:
+    if any(strategy.paired) or stride != 1 or not whole_lanes:
+        return False
+    if problem.gradient and (strategy.lanes is Lanes.FILTERS or problem.channels * problem.taps > FEW_TILES * strategy.tile.rows):
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):

@@ -123,7 +123,7 @@ def build_products(
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
     right, out = (result, weights) if gradient else (weights, result)
-    pitches = right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)
+    pitches = strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)
     covered = _by_identity(functools.partial(_covered, tile))
     stretches = _by_identity(functools.partial(_stretches, strategy.depth))
 

@@ -12,6 +12,8 @@ from .pairing import Form, form
 from .problem import Problem, Strides
 
 MOST_ROWS = 8  # each row's address takes a general register
+GRADIENT_ROWS = 9  # one column has a register to spare, and a gradient's rows are taps, which come in threes
+GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
@@ -36,6 +38,7 @@ class Strategy(NamedTuple):
     channel_lanes: int  # channels that lie side by side in the band
     planar: bool  # whether the band keeps each channel's plane apart
     depth: int  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
+    repeats: int = 1  # of a tile along groups, side by side
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
@@ -48,7 +51,7 @@ class Strategy(NamedTuple):
 
     @property
     def group_lanes(self) -> int:
-        return self.tile.lanes if self.lanes is Lanes.GROUPS else 1
+        return self.tile.lanes * self.repeats if self.lanes is Lanes.GROUPS else 1
 
     @property
     def filter_lanes(self) -> int:
@@ -60,7 +63,8 @@ class Strategy(NamedTuple):
 
     @property
     def cell_width(self) -> int:
-        return self.group_lanes * self.channel_lanes
+        """With a vector's gap where a round width would crowd the cells into a few of the cache's sets."""
+        return self.group_lanes * self.channel_lanes + self.tile.lanes * (self.repeats % 4 == 0)
 
     @property
     def moves_planes_together(self) -> bool:
@@ -135,8 +139,9 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
     if not gradient and lanes is not Lanes.GROUPS:  # for a pixel or two: one row, with enough sums to hide latency
         found.append(Tile(1, 8, native, int(vectors)))
-    if not gradient and lanes in (Lanes.PIXELS, Lanes.GROUPS):
-        found += _sliding(_tile(1, native, vectors, itemsize))
+    if lanes in (Lanes.PIXELS, Lanes.GROUPS):
+        column = _tile(1, native, vectors, itemsize)
+        found += [column._replace(rows=GRADIENT_ROWS)] if gradient else _sliding(column)
     return found
 
 
@@ -188,5 +193,16 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
                 yield Lanes.PIXELS, tile, paired, 1, True
 
 
+def _repeats(problem: Problem, tile: Tile) -> list[int]:
+    """With channels last, many groups at once make long runs of memory, where one tile's width would hop."""
+    if not tile.may_repeat or problem.image.group != 1:
+        return [1]
+    vectors = -(-problem.groups // tile.lanes)
+    limits = (lines * cpu.LINE_BYTES // (tile.lanes * problem.itemsize) for lines in GROUP_LINES)
+    return sorted({1, *(max(count for count in range(1, most + 1) if vectors % count == 0) for most in limits)})
+
+
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    return (Strategy(*way, _depth(problem, *way[:2])) for way in _ways(problem, may_pair))
+    for lanes, tile, *way in _ways(problem, may_pair):
+        for repeats in _repeats(problem, tile):
+            yield Strategy(lanes, tile, *way, _depth(problem, lanes, tile), repeats)

@@ -29,6 +29,8 @@ def _chunk(problem: Problem, channel_span: int) -> int:
 
 def _prefetches(problem: Problem, strategy: Strategy) -> bool:
     """Only from memory: from level 3, lines come as fast unasked. Dense gradients, and channels last, gain soonest."""
+    if strategy.repeats > 1:  # its runs are long enough for the hardware
+        return False
     eager = strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1)
     return problem.footprint > cpu.current().level3_bytes * (1 if eager else 3)
 

@@ -164,6 +164,8 @@ class Traffic:
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
         staged = self._lines(block, cells + block.mixed)
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
+        if self.strategy.lanes is Lanes.GROUPS and block.strides.group == 1 and block.lanes < cell_stride:
+            lines = lines + cells  # each cell is a run of its own, which shares a line with other jobs
         runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
         near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
         return self._move(block, cells, run, cell_stride) | {
