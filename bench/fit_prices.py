@@ -1,7 +1,7 @@
 """Fits the cost model's prices to this machine: `python -m bench.fit_prices [LAYERS.json ...]`.
 
-Each pass of each layer is timed under some plans that the model thinks good. Only the ratios between
-them are fitted, since clocks drift from one layer to the next. Use a hundred layers or more.
+Each pass of each layer is timed under some plans that the model thinks good. Only the choice between
+them is fitted, since clocks drift from one layer to the next. Use a hundred layers or more.
 """
 
 import itertools
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import minimize
 
 import fastconv
 from fastconv import _program
@@ -30,8 +30,8 @@ from .timing import best_time
 
 STRATEGIES, BLOCKINGS = 9, 3  # tried on each pass
 SLOWEST = 1.5  # of a strategy's blockings, beside its best
-INERTIA = 0.3  # holds a price that the timings say little about near its present value
-OUTLIER = 0.08  # an error beyond this is likelier noise than a wrong price
+INERTIA = 4e-4  # holds a price that the timings say little about near its present value
+SHARPNESS = 50  # plans whose estimates lie within one part in so many are about equally likely to be chosen
 
 
 class Trial(NamedTuple):
@@ -80,12 +80,18 @@ def _trial(layer: Layer, name: str, rng: np.random.Generator) -> Trial:
 
 
 def fit(trials: list[Trial], present: np.ndarray) -> np.ndarray:
-    def errors(changes: np.ndarray) -> np.ndarray:
-        fitted = present * np.exp(changes)
-        misses = [np.log(trial.work @ fitted / trial.seconds) for trial in trials]
-        return np.concatenate([*(miss - miss.mean() for miss in misses), INERTIA * changes])
+    """Prices under which the likely choices are fast. Their scale is kept, since it sets thread counts."""
+    work, starts = np.concatenate([trial.work for trial in trials]), np.cumsum([0, *(len(t.work) for t in trials[:-1])])
+    lost = np.concatenate([np.log(trial.seconds / trial.seconds.min()) for trial in trials])
+    usual = np.concatenate([np.full(len(trial.work), (trial.work @ present).min()) for trial in trials])
 
-    return present * np.exp(least_squares(errors, np.zeros(len(present)), loss="soft_l1", f_scale=OUTLIER).x)
+    def loss(changes: np.ndarray) -> float:
+        odds = (work @ (present * np.exp(changes)) / usual) ** -SHARPNESS
+        expected = np.add.reduceat(odds * (lost + 2 * lost**2), starts) / np.add.reduceat(odds, starts)
+        return expected.mean() + INERTIA * changes @ changes
+
+    fitted = present * np.exp(minimize(loss, np.zeros(len(present)), method="L-BFGS-B").x)
+    return fitted * np.median(work @ present / (work @ fitted))
 
 
 def regret(trials: list[Trial], column: np.ndarray) -> float:

@@ -159,7 +159,11 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
     locate(job, plan.image, box)
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
-        carry_band(job, block, group)
+        band = job.scratch + plan.band_at
+        if plan.image.in_place:
+            band = box_start(plan.image, job.task.image, box, group, block.channel)
+        else:
+            carry_band(job, block, group)
         if plan.image.lines.total or plan.result.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
@@ -171,7 +175,7 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
             else:
                 carry(job, plan.result, job.task.result, group, first_filter, sums)
             for index in range(plan.product_count):
-                _multiply(job, plan.products[index], job.scratch + plan.band_at, sums, panels, base, sums)
+                _multiply(job, plan.products[index], band, sums, panels, base, sums)
             panels += plan.panel_pitch
 
 

@@ -14,7 +14,7 @@ from .records import Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
 COUNT, ORIGIN, LISTED, LIMITS = range(4)
-HEADER = LIMITS + 3 * MAX_RANK  # per axis: where the array cuts the box at either end, and where the box starts
+HEADER = LIMITS + 3 * MAX_RANK  # per axis: how far the box overhangs the array at either end, and where it starts
 
 
 _repeated_cell = inlined(repeated_cell)
@@ -82,18 +82,18 @@ def box_origin(window: Window, box: int) -> int:
 def build_locate() -> Callable[..., None]:
     def locate(window: Window, box: int, header: Integers, scratch: Floats) -> None:
         header[ORIGIN] = box_origin(window, box)
-        changed, overhangs = not header[LISTED], False
+        changed, shrunk = not header[LISTED], False
         for axis in range(window.rank - 1, -1, -1):
             span, limits = window.spans[axis], header + (LIMITS + 3 * axis)
             start = _start(span, box)
             box //= span.boxes
-            low, high = max(span.low, -start), min(span.high, span.size - start)
-            changed |= low != limits[0] or high != limits[1]
-            overhangs |= low != span.low or high != span.high
-            limits[0], limits[1], limits[2] = low, high, start
+            before, after = max(0, -start - span.low), max(0, start + span.high - span.size)
+            changed |= before != limits[0] or after != limits[1]
+            shrunk |= before > limits[0] or after > limits[1]
+            limits[0], limits[1], limits[2] = before, after, start
         if not changed:
             return
-        if overhangs:
+        if shrunk:  # cells that were moved last time are padding now
             clear(scratch + window.padded_at, window.padded_size)
         cells, count = header + HEADER, 1
         cells[0], cells[1] = 0, 0

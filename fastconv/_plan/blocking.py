@@ -14,6 +14,7 @@ from .strategy import Lanes, Strategy
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
 PARTS_PER_CORE = 8  # enough to even out the threads, and each takes memory
+SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 
 
@@ -44,11 +45,13 @@ class Blocking(NamedTuple):
 
 
 def _even_cuts(total: int, unit: int, most: int, growth: float) -> np.ndarray:
-    """Multiples of `unit`, about `growth` apart, that cut `total` into nearly equal pieces."""
+    """Multiples of `unit`, about `growth` apart, that cut `total` into nearly equal pieces, or into equal ones."""
     units = -(-total // unit)
     longest = max(1, min(units, most // unit))
     aims = np.append(growth ** np.arange(math.log(longest, growth)), longest).astype(np.int64)
-    return np.unique(-(-units // -(-units // aims))) * unit
+    sizes, divisors = -(-units // -(-units // aims)), 1 + np.flatnonzero(units % np.arange(1, longest + 1) == 0)
+    exact = divisors[np.searchsorted(divisors, sizes, side="right") - 1]
+    return np.unique(np.where(exact * SNAP >= sizes, exact, sizes)) * unit
 
 
 def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:

@@ -48,7 +48,7 @@ def _covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
 class Model:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
         self.problem, self.strategy, self.blocking, self.cpu = problem, strategy, blocking, cpu.current()
-        self.traffic = traffic = Traffic(problem, strategy, blocking.box)
+        self.traffic = traffic = Traffic(problem, strategy, blocking)
         forms, self.shared = traffic.forms, np.equal(blocking.keeping, Keeping.SHARED)
         self.boxes = math.prod(ceil(form.tiles, extent) for form, extent in zip(forms, traffic.box, strict=True))
         self.products = math.prod(len(form.products) for form in forms)
@@ -95,6 +95,7 @@ class Model:
             for count, side in sides
         )
         term_lines = (right_lines + left_lines + 0.25) / tile.slide
+        wide = self.problem.gradient and self.strategy.repeats > 1  # each term takes a line of either side
         stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
         return {
             "call": pieces,
@@ -102,6 +103,7 @@ class Model:
             "tile load": terms * loads,
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
+            "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / pieces, self.level1),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
 
@@ -186,7 +188,8 @@ class Model:
         blocking, band, level1, level2, traffic = self.blocking, self.band, self.level1, self.level2, self.traffic
         jobs = blocking.parts * self.blocks
         visits = ceil(self.boxes, blocking.parts) * jobs
-        bands, block, moved = visits * self.group_panels, self.block / self.group_panels, band + self.panels * self.sums
+        bands, block = visits * self.group_panels, self.block / self.group_panels
+        moved = band * np.logical_not(traffic.reads_in_place) + self.panels * self.sums * np.logical_not(traffic.writes_in_place)
         band_lost = spill(band + self.sums + block / self.panels + traffic.prefetched_lines * self.band_blocks, level2)
         misses = {
             "level 2 line in tile": self.panels * band * spill((band + self.sums) / self.slots, level1),

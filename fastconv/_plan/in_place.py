@@ -13,7 +13,6 @@ from .strategy import Lanes, Strategy
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
 MANY_PANELS = 16  # and one of any large planes
-FEW_TILES = 6
 MOST_OVERLAP = 1.15
 
 
@@ -45,23 +44,23 @@ def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
-def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
+def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
     """There must be no padding to read. The last box then steps back to fit, and repeats a few outputs."""
     forms, strides = strategy.forms(problem), problem.image
-    if strategy.lanes is Lanes.PIXELS:
-        suits = strides.axes[-1] * forms[-1].input_step == 1 and not _copy_pays(problem, strategy)
-    else:
-        suits = strides.channel == 1 or problem.channels <= FEW_CHANNELS
     if strategy.lanes is Lanes.GROUPS:
         suits = strides.group == 1 and problem.groups % strategy.group_lanes == 0
-    if problem.gradient or any(strategy.paired) or not suits:
+    elif strategy.lanes is Lanes.PIXELS or problem.gradient:  # the tile walks along planes
+        suits = strategy.planar and strides.axes[-1] * forms[-1].input_step == 1 and not _copy_pays(problem, strategy)
+    else:
+        suits = strides.channel == 1 or problem.channels <= FEW_CHANNELS
+    if any(strategy.paired) or not suits:
         return False
-    fits = _whole_vectors(problem, strategy, box)
+    fits = _whole_vectors(problem, strategy, box) & (problem.channels % channel_span == 0)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
         first, last = form.products[0].cells[0][0], form.products[-1].cells[0][0]
         if form.slots > 1 or first < 0 or (form.tiles - 1) * form.input_step + last >= axis.inputs:
             return False
-        fits = fits & (extent <= form.tiles)
+        fits = fits & (form.tiles % extent == 0 if problem.gradient else extent <= form.tiles)
     return fits
 
 
@@ -83,7 +82,7 @@ def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) 
     whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
     if any(strategy.paired) or stride != 1 or not whole_lanes:
         return False
-    if problem.gradient and (strategy.lanes is Lanes.FILTERS or problem.channels * problem.taps > FEW_TILES * strategy.tile.rows):
+    if problem.gradient and strategy.lanes is Lanes.FILTERS:
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):

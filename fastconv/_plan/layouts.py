@@ -8,6 +8,7 @@ import numpy as np
 
 from .._kernels.records import Span
 from . import steps
+from .blocking import Blocking
 from .in_place import reads_in_place, writes_in_place
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
@@ -27,11 +28,12 @@ class Layout(NamedTuple):
 
 
 class Layouts:
-    def __init__(self, problem: Problem, strategy: Strategy, box: tuple[int, ...], scratch: Scratch) -> None:
+    def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking, scratch: Scratch) -> None:
+        box = blocking.box
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
-        self.reads_in_place = bool(reads_in_place(problem, strategy, box))
+        self.reads_in_place = bool(reads_in_place(problem, strategy, box, blocking.channel_span))
         self.writes_in_place = bool(writes_in_place(problem, strategy, box))
         self.steps_back = self.reads_in_place or self.writes_in_place  # so that nothing overhangs the array
 

@@ -14,6 +14,7 @@ from .problem import Problem, Strides
 MOST_ROWS = 8  # each row's address takes a general register
 GRADIENT_ROWS = 9  # one column has a register to spare, and a gradient's rows are taps, which come in threes
 GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
+FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
@@ -195,7 +196,8 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
 
 def _repeats(problem: Problem, tile: Tile) -> list[int]:
     """With channels last, many groups at once make long runs of memory, where one tile's width would hop."""
-    if not tile.may_repeat or problem.image.group != 1:
+    taps_per_cell = math.prod(axis.taps / axis.stride for axis in problem.axes)
+    if not tile.may_repeat or problem.image.group != 1 or taps_per_cell > FEW_TAPS:
         return [1]
     vectors = -(-problem.groups // tile.lanes)
     limits = (lines * cpu.LINE_BYTES // (tile.lanes * problem.itemsize) for lines in GROUP_LINES)

@@ -37,7 +37,7 @@ def _prefetches(problem: Problem, strategy: Strategy) -> bool:
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     scratch, tile = Scratch(problem.itemsize), strategy.tile
-    layouts = Layouts(problem, strategy, blocking.box, scratch)
+    layouts = Layouts(problem, strategy, blocking, scratch)
     chunk = _chunk(problem, blocking.channel_span)
     image, band_pitches = layouts.image(blocking.channel_span)
     unpacked = blocking.keeping == Keeping.IN_PLACE

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._machine import cpu
-from .blocking import CHANNEL_UNIT
+from .blocking import CHANNEL_UNIT, Blocking
 from .in_place import reads_in_place, writes_in_place
 from .pairing import sharing
 from .problem import Problem, Strides
 from .strategy import Lanes, Strategy, crossed_side, square_side
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
+OPENING_LINES = 32  # of a run, before the hardware prefetches it at full speed
 STEP_RUNS = 4  # setting up a step of a transform costs as much as this many of its runs
 
 Work = dict[str, Any]  # counts, by kind; each is a number, or an array with one per candidate
@@ -60,11 +61,11 @@ class Block(NamedTuple):
 
 
 class Traffic:
-    def __init__(self, problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> None:
+    def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
         self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
-        self.box = [np.asarray(extent, float) for extent in box]
+        self.box = [np.asarray(extent, float) for extent in blocking.box]
         self.native = cpu.current().lanes(problem.itemsize)
-        self.reads_in_place = reads_in_place(problem, strategy, tuple(self.box))
+        self.reads_in_place = reads_in_place(problem, strategy, tuple(self.box), blocking.channel_span)
         self.writes_in_place = writes_in_place(problem, strategy, tuple(self.box))
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
@@ -150,6 +151,12 @@ class Traffic:
         squares = cells * ceil(lanes, side) * ceil(run, side) * side / run
         return {"transposed vector": fast * squares, "run": ~fast * cells, "copied scalar": ~fast * cells * lanes}
 
+    def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
+        """With channels last, other groups' lines come unasked. This share is lost before their jobs run."""
+        if self.strategy.lanes is not Lanes.GROUPS or block.strides.group != 1 or block.lanes >= cell_stride:
+            return 0
+        return spill(reach * self.problem.itemsize, cpu.current().level2_bytes / 2)
+
     def _carry(self, block: Block) -> Work:
         cells, machine = math.prod(block.cells), cpu.current()
         axes = sorted(
@@ -164,8 +171,6 @@ class Traffic:
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
         staged = self._lines(block, cells + block.mixed)
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
-        if self.strategy.lanes is Lanes.GROUPS and block.strides.group == 1 and block.lanes < cell_stride:
-            lines = lines + cells  # each cell is a run of its own, which shares a line with other jobs
         runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
         near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
         return self._move(block, cells, run, cell_stride) | {
@@ -176,6 +181,8 @@ class Traffic:
             "array run from level 3": runs * near,
             "array line from memory": lines * far,
             "array run from memory": runs * far,
+            "array line between groups": lines * self._interleaved(block, cells * cell_stride, cell_stride),
+            "array opening from memory": np.minimum(lines, runs * OPENING_LINES) * far,
             "mixed vector": block.mixed * block.width / self.native,
             "mixed run": block.mixed_runs,
             "level 2 line": staged * spill(staged, machine.level1_bytes / cpu.LINE_BYTES),
@@ -206,7 +213,7 @@ class Traffic:
         planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
         block = self._panel_block(not problem.gradient, cells, cells, problem.weights)
         work = self._carry(block._replace(mixed=planes * cells[0], mixed_runs=STEP_RUNS * steps))
-        spared = "array run", "array line from"  # weights come in long runs, and are no part of the footprint
+        spared = "array run", "array line from", "array opening"  # weights come in long runs, and are no part of the footprint
         return {kind: count / cells[0] for kind, count in work.items() if not kind.startswith(spared)}
 
     def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides) -> Block:
