@@ -22,7 +22,7 @@ PRICES = {
     "copied scalar": 1.2,
     "interleaved scalar": 1.7,
     "transposed vector": 3.6,
-    "mixed vector": 0.61,
+    "mixed vector": 0.9,
     "mixed run": 4.8,
     # Cache lines: the part of a fetch that arithmetic does not hide.
     "array line": 0.77,
