@@ -111,7 +111,7 @@ def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
     if lanes is Lanes.PIXELS and not problem.gradient and problem.taps == 1:
         return DEPTHS[0] // (2 if problem.filters <= FEW_FILTERS else 1)
     term_bytes = tile.columns * problem.itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
-    return min(max(cpu.current().level1_bytes // 2 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
+    return min(max(cpu.current().level1_bytes // 4 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
 
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
