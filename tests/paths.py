@@ -73,6 +73,24 @@ def on_path(path):
         yield used
 
 
+def only_strategies(admits):
+    """Wherever some are admitted. Enter it before `on_path`."""
+    offer = strategy.candidates
+
+    def candidates(problem, may_pair):
+        ways = list(offer(problem, may_pair))
+        return list(filter(admits, ways)) or ways
+
+    return planner(mock.patch.object(strategy, "candidates", candidates))
+
+
+@contextlib.contextmanager
+def recorded_plans():
+    plans, freeze = [], _program.freeze
+    with planner(mock.patch.object(_program, "freeze", lambda plan: plans.append(plan) or freeze(plan))):
+        yield plans
+
+
 def at_random(seed):
     """Any strategy and any blocking that fits in memory, however slow."""
     rng, offer, cycles = np.random.default_rng(seed), strategy.candidates, Model.cycles

@@ -33,9 +33,6 @@ def spills(tile, dtype):
     function = build_multiply(*tile)
     compiled = numba.cfunc(compiler.signature_of(function, dtype), **compiler.OPTIONS)(function)
     loops = [body for _, body in _BLOCK.findall(compiled._library.get_asm_str()) if _MULTIPLY.search(body)]
-    if not cpu.current().fused:
-        # On SSE, one tile spills in the few turns that gather earlier products, so only its terms are read.
-        loops = [body for body in loops if "cvtsi2s" not in body]
     assert loops, f"found no loop that multiplies in {tile}"
     return [line for body in loops for line in body.splitlines() if _VECTOR_ON_STACK.search(line)]
 

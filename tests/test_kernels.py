@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastconv
 from bench.layers import LAYERS
-from fastconv import _program, reference
+from fastconv import reference
 from fastconv._machine import cpu
 from fastconv._plan import blocking, strategy
 from fastconv._plan.blocking import Keeping
@@ -19,7 +20,8 @@ from fastconv._plan.strategy import Lanes
 
 from .cases import assert_matches_reference, layer, normal, small_integers
 from .fuzz import check_seed
-from .paths import PATHS, Path, on_path, planner
+from .guards import every_kernel_guarded
+from .paths import PATHS, Path, on_path, only_strategies, planner, recorded_plans
 
 
 def around(*edges):
@@ -89,11 +91,11 @@ def test_sizes_around_each_band_edge(path, rng):
 def test_rows_that_end_within_a_vector(channels, padding, height, rng):
     """With each tile in turn, so that the two vectors that overlap fall on both sides of a tile's edge."""
     for tile in (tile for tile in strategy.tiles(Lanes.PIXELS, False, 4) if tile.slide == 1):
-        only_this = mock.patch.object(strategy, "_fits", lambda _, offered, __, tile=tile: offered == tile)
+        only_this = only_strategies(lambda way, tile=tile: way.tile == tile)
         whole_rows = mock.patch.object(
             blocking, "_even_cuts", lambda total, unit, *_: np.array([total + -total % unit])
         )
-        with on_path(Path(Lanes.PIXELS, False, True)), planner(only_this, whole_rows):
+        with only_this, on_path(Path(Lanes.PIXELS, False, True)), planner(whole_rows):
             for vectors in range(2, 10):
                 size = *height, vectors * tile.lanes + 1 - 2 * padding
                 case = layer((1, channels, *size), (tile.columns, channels, *[3] * len(size)), padding=padding)
@@ -131,6 +133,37 @@ def test_small_groups_with_channels_last(channels, filters, dtype, rng):
             check(case.channels_last(), rng, dtype)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("groups", [45, 64, 144])
+def test_many_groups_side_by_side(groups, dtype, rng):
+    wide = only_strategies(lambda way: way.repeats > 1)
+    with wide, on_path(Path(Lanes.GROUPS, False, False)) as used, every_kernel_guarded(at_end=True):
+        for stride, padding in itertools.product((1, 2), (0, 1)):
+            case = layer((2, groups, 17, 11), (groups, 1, 3, 3), stride=stride, padding=padding, groups=groups)
+            case = case.channels_last()
+            assert_matches_reference(case, *case.operands(small_integers(rng, dtype)), np.arange(groups))
+    assert sum(way.repeats > 1 for way in used) >= 12
+
+
+@pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS], ids=["filters", "pixels"])
+@pytest.mark.parametrize(
+    ("channels", "pixels", "in_place"),
+    [(32, 96, True), (40, 96, False), (32, 100, False)],
+    ids=["whole", "a short last block", "a short last box"],
+)
+def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channels, pixels, in_place, rng):
+    """Else it would read past the array, or count a pixel twice."""
+    offer = blocking.candidates
+    fixed = mock.patch.object(
+        blocking, "candidates", lambda *problem: offer(*problem)._replace(box=(1, 48), channel_span=16)
+    )
+    x, g = small_integers(rng)((2, channels, pixels)), small_integers(rng)((2, 12, pixels))
+    with on_path(Path(lanes, False, True)), planner(fixed), recorded_plans() as plans, every_kernel_guarded(True):
+        got = fastconv.conv1d_weight(x, (12, channels, 1), g)
+    np.testing.assert_array_equal(got, reference.conv1d_weight(x, (12, channels, 1), g))
+    assert plans[0].image.in_place == in_place
+
+
 @pytest.mark.parametrize("paired", [False, True])
 def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, rng):
     """The planner relies on it, when it fits a tile to the batch."""
@@ -157,16 +190,8 @@ def test_filters_of_every_height(taps, dtype, rng):
 @pytest.mark.parametrize("lanes", [Lanes.PIXELS, Lanes.GROUPS], ids=["pixels", "groups"])
 @pytest.mark.parametrize("taps", [3, 4, 5])
 def test_sliding_at_a_stride(lanes, taps, rng):
-    offer = strategy.candidates
-
-    def sliding(problem, may_pair):
-        ways = list(offer(problem, may_pair))
-        return [way for way in ways if way.tile.stride == 2] or ways
-
-    with (
-        planner(mock.patch.object(strategy, "candidates", sliding)),
-        on_path(Path(lanes, False, lanes is Lanes.PIXELS)) as used,
-    ):
+    sliding = only_strategies(lambda way: way.tile.stride == 2)
+    with sliding, on_path(Path(lanes, False, lanes is Lanes.PIXELS)) as used:
         for height, padding in itertools.product((13, 16, 31, 58), (0, 2)):
             case = layer((2, 16, height, 35), (16, 1, taps, 3), stride=2, padding=padding, groups=16)
             check(case, rng)
@@ -182,10 +207,9 @@ def test_boxes_that_do_not_divide_the_result(lanes, channels, overlaps, rng):
     case = case if lanes is Lanes.PIXELS else case.channels_last()
     x, w, _ = case.operands(small_integers(rng))
     one_box = mock.patch.object(blocking, "_boxes", lambda _, way: np.array([[1, 8, 2 * way.tile.lanes]]))
-    built = mock.patch.object(_program, "freeze", wraps=_program.freeze)
-    with on_path(Path(lanes, False, lanes is Lanes.PIXELS)), planner(one_box), built as freeze:
+    with on_path(Path(lanes, False, lanes is Lanes.PIXELS)), planner(one_box), recorded_plans() as plans:
         np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
-    assert freeze.call_args.args[0].result.in_place == overlaps
+    assert plans[-1].result.in_place == overlaps
 
 
 @pytest.mark.parametrize(

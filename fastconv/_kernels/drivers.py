@@ -153,27 +153,38 @@ def build_pack_weights() -> Callable[..., None]:
 
 
 @inlined
+def _band_of(job: Job, box: int, block: Block, group: int) -> Floats:
+    if job.plan.image.in_place:
+        return box_start(job.plan.image, job.task.image, box, group, block.channel)
+    carry_band(job, block, group)
+    return job.scratch + job.plan.band_at
+
+
+@inlined
+def _gradient_of(job: Job, box: int, group: int, first_filter: int) -> Floats:
+    """One panel's filters of the result's gradient."""
+    if job.plan.result.in_place:
+        return box_start(job.plan.result, job.task.result, box, group, first_filter)
+    sums = job.scratch + job.plan.sums_at
+    carry(job, job.plan.result, job.task.result, group, first_filter, sums)
+    return sums
+
+
+@inlined
 def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> None:
     """Add a box's share of the weight gradient to a block of panels."""
-    plan, sums = job.plan, job.scratch + job.plan.sums_at
+    plan = job.plan
     locate(job, plan.image, box)
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
-        band = job.scratch + plan.band_at
-        if plan.image.in_place:
-            band = box_start(plan.image, job.task.image, box, group, block.channel)
-        else:
-            carry_band(job, block, group)
+        band = _band_of(job, box, block, group)
         if plan.image.lines.total or plan.result.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
             expect(job, IMAGE, plan.image, job.task.image, next_box, next_group, block.channel)
             expect(job, RESULT, plan.result, job.task.result, next_box, next_group, block.filter)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-            if plan.result.in_place:
-                sums = box_start(plan.result, job.task.result, box, group, first_filter)
-            else:
-                carry(job, plan.result, job.task.result, group, first_filter, sums)
+            sums = _gradient_of(job, box, group, first_filter)
             for index in range(plan.product_count):
                 _multiply(job, plan.products[index], band, sums, panels, base, sums)
             panels += plan.panel_pitch

@@ -11,7 +11,7 @@ Before it is stored, a product may gather earlier ones, with either sign: the in
 import ast
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import IntFlag
 from typing import Any, NamedTuple
 
@@ -54,11 +54,6 @@ class Tile(NamedTuple):
         """A second height, so that few rows are wasted at the end."""
         return max(1, self.rows * 2 // 3)
 
-    def covering(self, rows: int) -> tuple[int, int]:
-        """The rows of the tall tiles, and of the short ones, that cover `rows` with least waste."""
-        talls = range(rows - rows % -self.rows, -1, -self.rows)[:3]
-        return min(((tall, -(min(0, tall - rows) // self.short_rows) * self.short_rows) for tall in talls), key=sum)
-
 
 class SumsType(types.Type):
     """A tile's accumulators. The shape is in the type, so the intrinsics below unroll over it."""
@@ -93,18 +88,18 @@ class _TileEmitter(Emitter):
             return self.at(right, column * self.lanes)
         return self.step(right, pitch, column)
 
-    def outputs(self, out: Any, rows: Any, pitch: Any) -> list[Any]:
-        """Where each of `places` goes. Columns are adjacent, unless lanes run along pixels: then each is a plane."""
+    def outputs(self, out: Any, rows: Any, pitch: Any) -> Callable[[int, int], Any]:
+        """Addresses by row and column. Columns are adjacent, unless lanes run along pixels: then each is a plane."""
         offsets = [invariant(self.builder.load(self.at(rows, 2 * row + 1))) for row in range(self.rows)]
         starts = [self.at(out, offset) for offset in offsets]
         if Vectors.RIGHT in self.vectors:
-            return [self.at(starts[row], column * self.lanes) for row, column in self.places]
-        return [self.step(starts[row], pitch, column) for row, column in self.places]
+            return lambda row, column: self.at(starts[row], column * self.lanes)
+        return lambda row, column: self.step(starts[row], pitch, column)
 
-    def combined(self, totals: Any, combine: Any, operands: Iterable[Any]) -> Any:
-        for place, operand in zip(self.places, operands, strict=True):
-            total = combine(operand, self.builder.extract_value(totals, place))
-            totals = self.builder.insert_value(totals, total, place)
+    def updated(self, totals: Any, update: Callable[[Any, int, int], Any]) -> Any:
+        """`update(total, row, column)` for each of `places`."""
+        for place in self.places:
+            totals = self.builder.insert_value(totals, update(self.builder.extract_value(totals, place), *place), place)
         return totals
 
 
@@ -196,8 +191,13 @@ def _plus(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any, sign: Any) -> 
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emitter = _TileEmitter(context, builder, sums)
-        add = functools.partial(emitter.multiply_add, emitter.broadcast(builder.sitofp(arguments[4], emitter.element)))
-        return emitter.combined(arguments[0], add, map(emitter.load, emitter.outputs(*arguments[1:4])))
+        output = emitter.outputs(*arguments[1:4])
+        sign = emitter.broadcast(builder.sitofp(arguments[4], emitter.element))
+
+        def add(total: Any, row: int, column: int) -> Any:
+            return emitter.multiply_add(sign, emitter.load(output(row, column)), total)
+
+        return emitter.updated(arguments[0], add)
 
     return sums(sums, out, rows, types.int64, types.int64), emit
 
@@ -207,8 +207,8 @@ def _plus_bias(typer: Any, sums: Any, bias: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emitter = _TileEmitter(context, builder, sums)
         pitch = emitter.lanes if Vectors.RIGHT in emitter.vectors else 1
-        row = (emitter.read(Vectors.RIGHT, emitter.at(arguments[1], column * pitch)) for _, column in emitter.places)
-        return emitter.combined(arguments[0], builder.fadd, row)
+        row = [emitter.read(Vectors.RIGHT, emitter.at(arguments[1], at * pitch)) for at in range(sums.tile.columns)]
+        return emitter.updated(arguments[0], lambda total, _, column: builder.fadd(row[column], total))
 
     return sums(sums, bias), emit
 
@@ -219,7 +219,7 @@ def _with_one_nan(typer: Any, sums: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emitter = _TileEmitter(context, builder, sums)
-        return emitter.combined(arguments[0], lambda _, total: emitter.one_nan(total), emitter.places)
+        return emitter.updated(arguments[0], lambda total, *_: emitter.one_nan(total))
 
     return sums(sums), emit
 
@@ -228,8 +228,9 @@ def _with_one_nan(typer: Any, sums: Any) -> Any:
 def _store(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         emitter = _TileEmitter(context, builder, sums)
-        for place, output in zip(emitter.places, emitter.outputs(*arguments[1:]), strict=True):
-            emitter.store(output, builder.extract_value(arguments[0], place))
+        output = emitter.outputs(*arguments[1:])
+        for place in emitter.places:
+            emitter.store(output(*place), builder.extract_value(arguments[0], place))
 
     return types.void(sums, out, rows, types.int64), emit
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .in_place import reads_weights_in_place
+from . import in_place
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
@@ -78,7 +78,7 @@ def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
         ways = [] if strategy.lanes is Lanes.CHANNELS else [Keeping.LAST, Keeping.ALL, Keeping.SHARED]
-        ways += [Keeping.IN_PLACE] * reads_weights_in_place(problem, strategy)
+        ways += [Keeping.IN_PLACE] * in_place.weights(problem, strategy)
         rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, np.array(ways))
         return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping)
     groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)

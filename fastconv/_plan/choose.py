@@ -95,5 +95,5 @@ def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
     model = Model(problem, way, planned)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
-    part_boxes = min(ADDITIONS_PER_PART / math.ceil(model.traffic.rows / way.depth), CYCLES_PER_PART / box_cycles)
+    part_boxes = min(ADDITIONS_PER_PART / way.stretches(model.traffic.rows), CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

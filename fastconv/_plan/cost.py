@@ -15,7 +15,7 @@ from .blocking import CHANNEL_UNIT, Blocking, Keeping
 from .pairing import spare_planes
 from .prices import PRICES
 from .problem import Problem
-from .strategy import Lanes, Strategy
+from .strategy import Lanes, Strategy, covering
 from .traffic import Traffic, Work, ceil, spill, total
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
@@ -36,13 +36,6 @@ def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
-
-
-def _covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
-    """About how many tall tiles and short ones `Tile.covering` takes."""
-    talls, saved = ceil(rows, tile.rows), max(1, tile.rows - tile.short_rows)
-    shorts = np.minimum((talls * tile.rows - rows) // saved, talls)
-    return talls - shorts, shorts
 
 
 class Model:
@@ -81,13 +74,13 @@ class Model:
         """One call of the tile kernel."""
         tile = self.strategy.tile
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
-        talls, shorts = (count * self.strategy.repeats for count in _covering(tile, rows))
+        talls, shorts = (count * self.strategy.repeats for count in covering(tile, rows))
         (tall_cycles, tall_loads), (short_cycles, short_loads) = (
             per_term(tile._replace(rows=height), self.problem.itemsize, aligned)
             for height in (tile.rows, tile.short_rows)
         )
         count, loads = talls + shorts, talls * tall_loads + shorts * short_loads
-        pieces = ceil(terms, self.strategy.depth * tile.slide)
+        pieces = self.strategy.stretches(terms)
         # The right side should stay in level 1 from tile to tile, beside the left and the table of terms.
         sides = (tile.columns, Vectors.RIGHT), (tile.rows, Vectors.LEFT)
         right_lines, left_lines = (
@@ -96,7 +89,9 @@ class Model:
         )
         term_lines = (right_lines + left_lines + 0.25) / tile.slide
         wide = self.problem.gradient and self.strategy.repeats > 1  # each term takes a line of either side
-        stores = rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
+        stores = (
+            rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
+        )
         return {
             "call": pieces,
             "tile cycle": terms * (talls * tall_cycles + shorts * short_cycles),
@@ -123,7 +118,7 @@ class Model:
         }
         packs = np.choose(keeping, [jobs, np.minimum(jobs, busy * self.blocks), self.blocks, 0])
         # Threads that write one sample side by side, in place, pass the lines between them to and fro.
-        contended = traffic.writes_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
+        contended = traffic.result_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
         packed = {
             "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
             "level 3 line": self.block * spill(self._kept(), self.level2),
@@ -131,11 +126,11 @@ class Model:
         return jobs, total(
             (jobs * self.panels * self.slots, self._multiply(traffic.rows, terms, targets)),
             (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
-            (jobs * contended, {"shared line": 3 * self.blocking.filter_span * ceil(terms, self.strategy.depth)}),
+            (jobs * contended, {"shared line": 3 * self.blocking.filter_span * self.strategy.stretches(terms)}),
             (jobs * self.panels, traffic.result()),
             (jobs, self._correlation_misses(terms)),
             (bands * self.band_blocks, traffic.image()),
-            (bands * np.logical_not(traffic.reads_in_place), banded),
+            (bands * np.logical_not(traffic.image_in_place), banded),
             (np.maximum(self.boxes, busy), traffic.locate()),
             (packs, self._carry_weights()),
             (packs, packed),
@@ -145,7 +140,7 @@ class Model:
     def _correlation_misses(self, terms: float) -> Work:
         """Of one job. A stretch of terms reads its share of the band for every panel; the next adds to its sums."""
         band, sums, level1, level2 = self.band, self.sums * self.panels, self.level1, self.level2
-        stretches = math.ceil(terms / self.strategy.depth / self.strategy.tile.slide)
+        stretches = self.strategy.stretches(terms)
         # Each stride phase of a transposed axis reads the same band again.
         phases = math.prod(min(axis.stride, axis.taps) for axis in self.problem.axes if axis.transposed)
         shares = self.slots / phases * min(stretches, math.ceil(self.problem.channels / CHANNEL_UNIT))
@@ -155,7 +150,7 @@ class Model:
         band_lost = spill(band + sums + self.block + self.traffic.prefetched_lines * self.band_blocks, level2)
         all_lost = spill(band + sums + self.block * self.blocks, level2)
         reads, added = self.panels * phases * band, (stretches - 1) * sums
-        moved = sums * np.logical_not(self.traffic.writes_in_place)
+        moved = sums * np.logical_not(self.traffic.result_in_place)
         far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
         return {
@@ -189,7 +184,9 @@ class Model:
         jobs = blocking.parts * self.blocks
         visits = ceil(self.boxes, blocking.parts) * jobs
         bands, block = visits * self.group_panels, self.block / self.group_panels
-        moved = band * np.logical_not(traffic.reads_in_place) + self.panels * self.sums * np.logical_not(traffic.writes_in_place)
+        moved = np.where(traffic.image_in_place, 0, band) + np.where(
+            traffic.result_in_place, 0, self.panels * self.sums
+        )
         band_lost = spill(band + self.sums + block / self.panels + traffic.prefetched_lines * self.band_blocks, level2)
         misses = {
             "level 2 line in tile": self.panels * band * spill((band + self.sums) / self.slots, level1),

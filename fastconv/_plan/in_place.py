@@ -1,4 +1,4 @@
-"""When a correlation's tile can address an array itself, with no copy through scratch.
+"""When the tile can address an array itself, with no copy through scratch.
 
 A box holds numbers, or arrays of candidates, and so does the answer.
 """
@@ -16,10 +16,9 @@ MANY_PANELS = 16  # and one of any large planes
 MOST_OVERLAP = 1.15
 
 
-def _one_stretch(problem: Problem, strategy: Strategy) -> bool:
-    """If so, each output is stored and never added to, so it may be computed twice, even by two threads at once."""
-    terms = problem.channels * problem.taps
-    return not problem.gradient and terms <= strategy.depth * strategy.tile.slide * strategy.term_channels
+def _may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
+    """An output of one stretch is stored and never added to, so two boxes, or two threads, may both compute it."""
+    return not problem.gradient and strategy.stretches(problem.channels * problem.taps / strategy.term_channels) == 1
 
 
 def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
@@ -30,13 +29,14 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     """
     if strategy.lanes is not Lanes.PIXELS:
         return True
-    safe = _one_stretch(problem, strategy) or (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1 and not problem.gradient)
     covered = box[-1] + -box[-1] % strategy.tile.lanes
+    one_tile = (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1 and not problem.gradient)
+    safe = _may_repeat_pixels(problem, strategy) or one_tile
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
 
 def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
-    """Along pixels. A copy is compact and aligned, whereas planes may all start in a few of the cache's sets."""
+    """A copy of planes is compact and aligned, whereas they may all start in a few of the cache's sets."""
     panels, pitch = problem.filters / strategy.filter_lanes, problem.image.channel * problem.itemsize
     room = cpu.current().level1_bytes // math.gcd(pitch, LEVEL1_WAY_BYTES)
     if min(problem.channels, strategy.depth) > room:
@@ -44,8 +44,8 @@ def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
-def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
-    """There must be no padding to read. The last box then steps back to fit, and repeats a few outputs."""
+def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
+    """There must be no padding to read. A correlation's last box then steps back to fit; a gradient's must be whole."""
     forms, strides = strategy.forms(problem), problem.image
     if strategy.lanes is Lanes.GROUPS:
         suits = strides.group == 1 and problem.groups % strategy.group_lanes == 0
@@ -64,28 +64,26 @@ def reads_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...], c
     return fits
 
 
-def reads_weights_in_place(problem: Problem, strategy: Strategy) -> bool:
+def weights(problem: Problem, strategy: Strategy) -> bool:
     """Whether it can: panels must be whole, and a vector's lanes adjacent. The cost model says whether it pays."""
     suits = {Lanes.FILTERS: problem.weights.channel == 1, Lanes.GROUPS: False}.get(strategy.lanes, True)
     return suits and not any(strategy.paired) and problem.filters % strategy.filter_lanes == 0
 
 
-def writes_in_place(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
+def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """The tile's lanes must lie side by side in the result, and none may overhang it. The last box may step back."""
     forms, strides = strategy.forms(problem), problem.result
-    stride = {
-        Lanes.FILTERS: strides.channel,
-        Lanes.CHANNELS: strides.channel,
-        Lanes.GROUPS: strides.group,
-        Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step,
+    suits = {
+        Lanes.FILTERS: strides.channel == 1 and not problem.gradient,  # all its tiles read it, so it should be compact
+        Lanes.CHANNELS: strides.channel == 1,
+        Lanes.GROUPS: strides.group == 1,
+        Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step == 1,
     }[strategy.lanes]
     whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
-    if any(strategy.paired) or stride != 1 or not whole_lanes:
-        return False
-    if problem.gradient and strategy.lanes is Lanes.FILTERS:
+    if any(strategy.paired) or not suits or not whole_lanes:
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        may_overlap = _one_stretch(problem, strategy) and axis.outputs % form.output_step == 0
+        may_overlap = _may_repeat_pixels(problem, strategy) and axis.outputs % form.output_step == 0
         fits = fits & (extent <= form.tiles if may_overlap else axis.outputs % (extent * form.output_step) == 0)
     return fits

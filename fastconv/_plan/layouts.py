@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.records import Span
-from . import steps
+from . import in_place, steps
 from .blocking import Blocking
-from .in_place import reads_in_place, writes_in_place
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
@@ -33,9 +32,9 @@ class Layouts:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
-        self.reads_in_place = bool(reads_in_place(problem, strategy, box, blocking.channel_span))
-        self.writes_in_place = bool(writes_in_place(problem, strategy, box))
-        self.steps_back = self.reads_in_place or self.writes_in_place  # so that nothing overhangs the array
+        self.image_in_place = bool(in_place.image(problem, strategy, box, blocking.channel_span))
+        self.result_in_place = bool(in_place.result(problem, strategy, box))
+        self.steps_back = self.image_in_place or self.result_in_place  # so that nothing overhangs the array
 
     def image(self, channel_span: int) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
@@ -47,8 +46,8 @@ class Layouts:
         spans = list(map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width)))
         size = math.prod(shape) * width
         side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, None, strategy.planar)
-        if self.reads_in_place:
-            return self._image_in_place(side)
+        if self.image_in_place:
+            return self._unmoved_image(side)
         if strategy.moves_planes_together:
             side = side._replace(channel_lanes=channel_span, channel_pitch=self.scratch.pitch(size))
 
@@ -71,7 +70,7 @@ class Layouts:
         side = side._replace(mixing=self._transform(legs, width, True, size))
         return Layout(side, math.prod(counts) * plane if self.paired else size, places), pitches
 
-    def _image_in_place(self, side: Side) -> tuple[Layout, list[int]]:
+    def _unmoved_image(self, side: Side) -> tuple[Layout, list[int]]:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))
         places = [np.array([product.cells[0][0] * stride for product in form.products]) for form, stride in axes]
         return Layout(side._replace(in_place=True), 0, places), [form.input_step * stride for form, stride in axes]
@@ -123,7 +122,7 @@ class Layouts:
         )
         return Layout(side, math.prod(products) * unit, places)
 
-    def weights_in_place(self) -> Layout:
+    def unpacked_weights(self) -> Layout:
         problem = self.problem
         places = [
             np.array([product.taps[0][0] * stride for product in form.products])
@@ -148,7 +147,7 @@ class Layouts:
         mixing = self._transform(legs, filled, True, size) if problem.gradient else None
         pitch = filled // lanes if planar else self.strategy.group_lanes
         side = Side(problem.gradient, spans, problem.result, problem.filters, lanes, size, mixing, planar, pitch)
-        if self.writes_in_place:
+        if self.result_in_place:
             places = [
                 np.multiply(form.positions, stride)
                 for form, stride in zip(self.forms, problem.result.axes, strict=True)
@@ -183,7 +182,7 @@ class Layouts:
                 starts[-2:] = [np.arange(1), np.arange(0, (box[-2] - 1) * shape[-1] + box[-1], lanes)]
                 shape[-2] = -(-len(starts[-1]) * lanes // shape[-1])
         pitches = row_major(shape, unit)
-        if self.writes_in_place:
+        if self.result_in_place:
             pitches = [
                 stride * form.output_step for stride, form in zip(self.problem.result.axes, self.forms, strict=True)
             ]

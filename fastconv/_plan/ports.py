@@ -111,13 +111,14 @@ def _ascending(spans: list[Span]) -> bool:
 
 
 def _touched(span: Span) -> np.ndarray:
+    """The offsets in the array of a box's cells along one axis."""
     positions = np.repeat(span.runs[:, 0], span.runs[:, 2]) + _counts(span.runs[:, 2]) * span.step
-    return positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)]
+    return span.stride * (positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)])
 
 
 def _has_run(spans: list[Span], length: int) -> bool:
     """Whether a box has so many cells side by side in the array."""
-    offsets = np.unique(outer_sum([_touched(span) * span.stride for span in spans]))
+    offsets = np.unique(outer_sum(list(map(_touched, spans))))
     return bool((offsets[length - 1 :] - offsets[: 1 - length] == length - 1).any())
 
 
@@ -177,7 +178,7 @@ def padded_in_place(port: Port, start: int, size: int) -> Port:
 
 def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: int) -> Port:
     """Spread the lines of a box of so many groups and channels over the `tiles` that run before it is moved."""
-    offsets = [_touched(span) * span.stride for span in port.window.spans]
+    offsets = list(map(_touched, port.window.spans))
     offsets += [np.arange(groups) * port.group_stride, np.arange(channels) * port.window.channel_stride]
     if not all(map(len, offsets)):
         return port

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -14,7 +13,7 @@ from .blocking import CHANNEL_UNIT
 from .layouts import Layout, Layouts
 from .pairing import Form
 from .steps import outer_sum
-from .strategy import Lanes, Strategy
+from .strategy import Lanes, Strategy, covering
 
 Result = TypeVar("Result")
 
@@ -88,8 +87,8 @@ def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
 
 def _covered(tile: Tile, rows: np.ndarray) -> tuple[np.ndarray, int]:
     """`rows`, filled up to whole tiles, and how many of them go to tall ones."""
-    tall, short = tile.covering(len(rows))
-    return rows[np.minimum(np.arange(tall + short), len(rows) - 1)], tall
+    talls, shorts = map(int, covering(tile, len(rows)))
+    return rows[np.minimum(np.arange(talls * tile.rows + shorts * tile.short_rows), len(rows) - 1)], talls * tile.rows
 
 
 def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int, int]:
@@ -100,9 +99,9 @@ def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 
-def _stretches(depth: int, terms: np.ndarray) -> list[np.ndarray]:
-    """As `in_place._one_stretch` expects. No terms make one too, since the outputs must still be written."""
-    return np.array_split(terms, max(1, math.ceil(len(terms) / depth)))
+def _stretches(strategy: Strategy, terms: np.ndarray) -> list[np.ndarray]:
+    """No terms make one too, since the outputs must still be written."""
+    return np.array_split(terms, max(1, int(strategy.stretches(len(terms) * strategy.tile.slide))))
 
 
 def _by_identity(function: Callable[[np.ndarray], Result]) -> Callable[[np.ndarray], Result]:
@@ -123,9 +122,14 @@ def build_products(
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
     right, out = (result, weights) if gradient else (weights, result)
-    pitches = strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *_slide_pitches(tile, image, weights)
+    pitches = (
+        strategy.group_lanes,
+        right.side.channel_pitch,
+        out.side.channel_pitch,
+        *_slide_pitches(tile, image, weights),
+    )
     covered = _by_identity(functools.partial(_covered, tile))
-    stretches = _by_identity(functools.partial(_stretches, strategy.depth))
+    stretches = _by_identity(functools.partial(_stretches, strategy))
 
     def products(
         rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, to: _Destination

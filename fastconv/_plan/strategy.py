@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .pairing import Form, form
@@ -77,6 +79,10 @@ class Strategy(NamedTuple):
         aligns = self.lanes is Lanes.PIXELS and not any(self.paired)
         return aligns * (tiles >= WIDE_ROW * self.tile.lanes) * (-length % self.tile.lanes)
 
+    def stretches(self, terms: Any) -> Any:
+        """Into how many a sum is cut, counting each tap of a sliding term. Works on arrays too."""
+        return np.ceil(terms / (self.depth * self.tile.slide))
+
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
@@ -92,9 +98,19 @@ def crossed_side(problem: Problem, strategy: Strategy, strides: Strides, channel
     return side if strides.channel == 1 and side * problem.itemsize >= 16 else 0
 
 
+def covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
+    """How many tall tiles, and short ones, cover `rows` with least waste. Works on arrays too."""
+    talls, shorts = np.ceil(rows / tile.rows), np.zeros_like(rows)
+    for fewer in np.maximum(talls - 1, 0), np.maximum(talls - 2, 0):
+        more = np.ceil((rows - fewer * tile.rows) / tile.short_rows)
+        better = (more - shorts) * tile.short_rows < (talls - fewer) * tile.rows
+        talls, shorts = np.where(better, fewer, talls), np.where(better, more, shorts)
+    return talls, shorts
+
+
 def _spare_registers() -> int:
-    """Those left once the streaming operand, and perhaps its product, have one."""
-    return cpu.current().registers - 1 - (not cpu.current().fused)
+    """Those left once the streaming operand has one. Unfused, its product and a copy take two more."""
+    return cpu.current().registers - 1 - 2 * (not cpu.current().fused)
 
 
 def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
@@ -116,7 +132,7 @@ def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
 
 def _sliding(tile: Tile) -> Iterator[Tile]:
     """One column leaves registers free, for the taps or for a window of rows. Two heights cut more images evenly."""
-    spare = _spare_registers() - 2 * (not cpu.current().fused)  # there, each product and each sum takes a copy
+    spare = _spare_registers() - (not cpu.current().fused)  # there, pinning a sum takes a copy
     for slide in range(2, LONGEST_SLIDE + 1):
         heights = [rows for rows in (MOST_ROWS, MOST_ROWS - 1) if rows + slide <= spare]
         for rows, stride in itertools.product(heights, (1, 2) if slide > 2 else (1,)):
@@ -205,6 +221,6 @@ def _repeats(problem: Problem, tile: Tile) -> list[int]:
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    for lanes, tile, *way in _ways(problem, may_pair):
-        for repeats in _repeats(problem, tile):
-            yield Strategy(lanes, tile, *way, _depth(problem, lanes, tile), repeats)
+    for way in _ways(problem, may_pair):
+        for repeats in _repeats(problem, way[1]):
+            yield Strategy(*way, _depth(problem, *way[:2]), repeats)

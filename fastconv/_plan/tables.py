@@ -42,7 +42,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     image, band_pitches = layouts.image(blocking.channel_span)
     unpacked = blocking.keeping == Keeping.IN_PLACE
     weights = (
-        layouts.weights_in_place() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
+        layouts.unpacked_weights() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
     )
     result, pixels = layouts.result(band_pitches)
 
@@ -61,7 +61,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
 
     numbers = np.arange(0, blocking.channel_span, strategy.term_channels)
     blocks, lanes = np.divmod(numbers, strategy.channel_lanes)
-    in_band = numbers * problem.image.channel if layouts.reads_in_place else blocks * band_pitch + lanes
+    in_band = numbers * problem.image.channel if layouts.image_in_place else blocks * band_pitch + lanes
     channels = np.stack([in_band, numbers * (problem.weights.axes[0] if unpacked else strategy.panel_width)], axis=1)
     products = build_products(layouts, image, weights, result, pixels, channels)
     image_port, weights_port, result_port = (
@@ -104,7 +104,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         band_at=band_at,
         band_pitch=band_pitch,
         sums_at=sums_at,
-        sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.writes_in_place else sums_pitch,
+        sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.result_in_place else sums_pitch,
         bias_at=bias_at,
         panels_at=panels_at,
         panel_width=strategy.panel_width,

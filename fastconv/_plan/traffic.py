@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._machine import cpu
+from . import in_place
 from .blocking import CHANNEL_UNIT, Blocking
-from .in_place import reads_in_place, writes_in_place
 from .pairing import sharing
 from .problem import Problem, Strides
 from .strategy import Lanes, Strategy, crossed_side, square_side
@@ -38,11 +38,11 @@ def spill(size: Any, capacity: float) -> Any:
     return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
 
 
-def _unless(in_place: Any, work: Work) -> Work:
+def _unless(unmoved: Any, work: Work) -> Work:
     """An array that is used in place still has to come from memory."""
-    if in_place is False:
+    if unmoved is False:
         return work
-    moved = np.logical_not(in_place)
+    moved = np.logical_not(unmoved)
     return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
 
@@ -65,8 +65,8 @@ class Traffic:
         self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
         self.box = [np.asarray(extent, float) for extent in blocking.box]
         self.native = cpu.current().lanes(problem.itemsize)
-        self.reads_in_place = reads_in_place(problem, strategy, tuple(self.box), blocking.channel_span)
-        self.writes_in_place = writes_in_place(problem, strategy, tuple(self.box))
+        self.image_in_place = in_place.image(problem, strategy, tuple(self.box), blocking.channel_span)
+        self.result_in_place = in_place.result(problem, strategy, tuple(self.box))
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
         self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
@@ -102,7 +102,7 @@ class Traffic:
         if len(box) == 1 or tile.slide > 1:
             return apart
         joined = math.prod(box[:-2]) * ceil((box[-2] - 1) * row_pitch + box[-1], tile.lanes)
-        return np.where(self.reads_in_place | self.writes_in_place, apart, np.minimum(apart, joined))
+        return np.where(self.image_in_place | self.result_in_place, apart, np.minimum(apart, joined))
 
     def _lanes(self, channels: int, room: int) -> float:
         groups = self.problem.groups
@@ -193,7 +193,7 @@ class Traffic:
         work = self._carry(self._image)
         if self.strategy.moves_planes_together:
             work["call"] = 1 / self.problem.channels
-        return _unless(self.reads_in_place, work)
+        return _unless(self.image_in_place, work)
 
     def result(self) -> Work:
         problem, strategy, form = self.problem, self.strategy, self.forms[-1]
@@ -204,7 +204,7 @@ class Traffic:
         block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
         work = self._carry(block._replace(planar=planar, step=step, mixed=mixed, mixed_runs=runs))
-        return _unless(self.writes_in_place, work)
+        return _unless(self.result_in_place, work)
 
     def weights(self) -> Work:
         """Per channel of one panel."""
@@ -213,7 +213,8 @@ class Traffic:
         planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
         block = self._panel_block(not problem.gradient, cells, cells, problem.weights)
         work = self._carry(block._replace(mixed=planes * cells[0], mixed_runs=STEP_RUNS * steps))
-        spared = "array run", "array line from", "array opening"  # weights come in long runs, and are no part of the footprint
+        # Weights come in long runs, and are no part of the footprint.
+        spared = "array run", "array line from", "array opening"
         return {kind: count / cells[0] for kind, count in work.items() if not kind.startswith(spared)}
 
     def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides) -> Block:
