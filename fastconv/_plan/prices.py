@@ -18,6 +18,7 @@ PRICES = {
     "plane": 22.0,
     "run": 1.5,
     "located cell": 4.2,
+    "cleared line": 1.5,
     "copied vector": 1.0,
     "copied scalar": 1.2,
     "interleaved scalar": 1.7,

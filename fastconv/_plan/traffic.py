@@ -227,4 +227,10 @@ class Traffic:
     def locate(self) -> Work:
         outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]
         sides = (self._image.cells, self.strategy.planar), (outputs, self.strategy.lanes is Lanes.PIXELS)
-        return {"call": 4, "located cell": sum(math.prod(cells[:-1] if planar else cells) for cells, planar in sides)}
+        across = ceil(self.forms[-1].tiles, self.box[-1])
+        clears = 2 / across * (across > 1) * (self.problem.axes[-1].before > 0)  # at both ends of each row of boxes
+        return {
+            "call": 4,
+            "located cell": sum(math.prod(cells[:-1] if planar else cells) for cells, planar in sides),
+            "cleared line": clears * self.prefetched_lines,
+        }
