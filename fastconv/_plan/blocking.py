@@ -13,7 +13,7 @@ from .strategy import Lanes, Strategy
 
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
-PARTS_PER_CORE = 8  # enough to even out the threads, and each takes memory
+PARTS_PER_CORE = 4  # enough to even out the threads, and each takes memory
 SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 
