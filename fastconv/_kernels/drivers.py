@@ -25,6 +25,7 @@ from .job import (
     carry_band,
     carry_weights,
     expect,
+    in_place,
     locate,
     open_job,
 )
@@ -64,11 +65,11 @@ def _multiply(job: Job, product: Product, band: Floats, right: Floats, out: Floa
 
 
 @inlined
-def _multiply_panels(job: Job, band: Floats, panels: Floats, count: int, sums: Floats) -> None:
+def _multiply_panels(job: Job, products: list[Product], band: Floats, panels: Floats, count: int, sums: Floats) -> None:
     """Product by product, so that each one's share of the band stays in cache for all the panels."""
     plan = job.plan
     for index in range(plan.product_count):
-        product = plan.products[index]
+        product = products[index]
         base = BIAS if product.takes_bias and job.task.has_bias else NOTHING
         for panel in range(count):
             weights, bias = panels + panel * plan.panel_pitch, job.scratch + (plan.bias_at + panel * plan.panel_width)
@@ -97,18 +98,25 @@ def _packed(job: Job, block: Block, index: int) -> Floats:
 
 
 @inlined
-def _band(job: Job, number: int, block: Block) -> Floats:
-    """The job's box of the image. The blocks of one group's filters follow each other, and share it."""
+def _band(job: Job, box: int, block: Block, group: int, is_new: bool) -> tuple[list[Product], Floats]:
+    """A box of the image, and the products that find their way in it."""
     plan = job.plan
-    if _takes_up(job, HELD_BAND, number // plan.filter_blocks):
-        if not plan.image.in_place:
-            carry_band(job, block, block.group)
-        if plan.image.lines.total:
-            box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
-            expect(job, IMAGE, plan.image, job.task.image, box, block_at(plan, index).group, 0)
-    if plan.image.in_place:
-        return box_start(plan.image, job.task.image, number // plan.blocks, block.group, 0)
-    return job.scratch + plan.band_at
+    if in_place(plan.image, box):
+        return plan.in_place_products, box_start(plan.image, job.task.image, box, group, block.channel)
+    if is_new:
+        carry_band(job, block, group)
+    return plan.products, job.scratch + plan.band_at
+
+
+@inlined
+def _shared_band(job: Job, number: int, block: Block) -> tuple[list[Product], Floats]:
+    """The blocks of one group's filters follow each other, and share it."""
+    plan = job.plan
+    is_new = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
+    if is_new and plan.image.lines.total:
+        box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
+        expect(job, IMAGE, plan.image, job.task.image, box, block_at(plan, index).group, 0)
+    return _band(job, number // plan.blocks, block, block.group, is_new)
 
 
 @inlined
@@ -135,7 +143,8 @@ def build_correlate() -> Callable[..., None]:
         if task.has_bias and _takes_up(job, HELD_BIAS, index):
             _fetch_bias(job, block)
         count, sums = _panel_count(plan, block), _sums(job, number, block)
-        _multiply_panels(job, _band(job, number, block), _packed(job, block, index), count, sums)
+        products, band = _shared_band(job, number, block)
+        _multiply_panels(job, products, band, _packed(job, block, index), count, sums)
         for panel in range(0 if plan.result.in_place else count):
             first_filter = block.filter + panel * plan.filter_lanes
             carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
@@ -150,14 +159,6 @@ def build_pack_weights() -> Callable[..., None]:
         _pack_block(job, block_at(job.plan, number), task.shared + number * job.plan.block_size)
 
     return pack_weights
-
-
-@inlined
-def _band_of(job: Job, box: int, block: Block, group: int) -> Floats:
-    if job.plan.image.in_place:
-        return box_start(job.plan.image, job.task.image, box, group, block.channel)
-    carry_band(job, block, group)
-    return job.scratch + job.plan.band_at
 
 
 @inlined
@@ -177,7 +178,7 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
     locate(job, plan.image, box)
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
-        band = _band_of(job, box, block, group)
+        products, band = _band(job, box, block, group, True)
         if plan.image.lines.total or plan.result.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
@@ -186,7 +187,7 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
             sums = _gradient_of(job, box, group, first_filter)
             for index in range(plan.product_count):
-                _multiply(job, plan.products[index], band, sums, panels, base, sums)
+                _multiply(job, products[index], band, sums, panels, base, sums)
             panels += plan.panel_pitch
 
 

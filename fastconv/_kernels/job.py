@@ -5,8 +5,8 @@ from typing import NamedTuple
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
-from .locate import box_origin
-from .records import Plan, Port, Task
+from .locate import box_origin, is_inside
+from .records import ALWAYS, INSIDE, Plan, Port, Task
 from .streams import aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
@@ -59,8 +59,13 @@ def block_at(plan: Plan, index: int) -> Block:
 
 
 @inlined
+def in_place(port: Port, box: int) -> bool:
+    return port.in_place == ALWAYS or (port.in_place == INSIDE and is_inside(port.window, box))
+
+
+@inlined
 def locate(job: Job, port: Port, box: int) -> None:
-    if not port.in_place:
+    if not in_place(port, box):
         call(port.locate, port.window, box, job.workspace + port.window.cells_at, job.scratch)
 
 

@@ -79,6 +79,21 @@ def box_origin(window: Window, box: int) -> int:
     return origin
 
 
+@inlined
+def _overhangs(span: Span, start: int) -> tuple[int, int]:
+    return max(0, -start - span.low), max(0, start + span.high - span.size)
+
+
+@inlined
+def is_inside(window: Window, box: int) -> bool:
+    for axis in range(window.rank - 1, -1, -1):
+        span = window.spans[axis]
+        if _overhangs(span, _start(span, box)) != (0, 0):
+            return False
+        box //= span.boxes
+    return True
+
+
 def build_locate() -> Callable[..., None]:
     def locate(window: Window, box: int, header: Integers, scratch: Floats) -> None:
         header[ORIGIN] = box_origin(window, box)
@@ -87,7 +102,7 @@ def build_locate() -> Callable[..., None]:
             span, limits = window.spans[axis], header + (LIMITS + 3 * axis)
             start = _start(span, box)
             box //= span.boxes
-            before, after = max(0, -start - span.low), max(0, start + span.high - span.size)
+            before, after = _overhangs(span, start)
             changed |= before != limits[0] or after != limits[1]
             shrunk |= before > limits[0] or after > limits[1]
             limits[0], limits[1], limits[2] = before, after, start

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from .._machine.memory import ArrayData, Floats, Integers
 
+NEVER, ALWAYS, INSIDE = range(3)  # the last is for boxes that do not overhang the array
+
 
 class Span(NamedTuple):
     """One axis of a window: the runs of cells that a box touches, and their places in scratch."""
@@ -62,7 +64,7 @@ class Port(NamedTuple):
     """An operand's way between its array and the tile: a window, and a transform if an axis is paired."""
 
     inward: int
-    in_place: int  # if so, the tile addresses the array itself, and nothing is moved
+    in_place: int  # NEVER, ALWAYS or INSIDE: when the tile addresses the array itself, and nothing is moved
     window: Window
     group_stride: int
     channels: int
@@ -109,6 +111,7 @@ class Plan(NamedTuple):
     result: Port
     multiply: int
     products: list[Product]
+    in_place_products: list[Product]  # the same sums, for a box of the image that is not moved
     product_count: int
     first_weight: int  # the offset of the first tap that meets more than padding
 

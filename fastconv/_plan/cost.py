@@ -99,6 +99,7 @@ class Model:
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / pieces, self.level1),
+            "half line": (self.problem.gradient and self.strategy.lanes is Lanes.GROUPS and self.problem.image.group == 1 and tile.lanes * self.problem.itemsize < cpu.LINE_BYTES) * count * terms,
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
 
@@ -130,7 +131,7 @@ class Model:
             (jobs * self.panels, traffic.result()),
             (jobs, self._correlation_misses(terms)),
             (bands * self.band_blocks, traffic.image()),
-            (bands * np.logical_not(traffic.image_in_place), banded),
+            (bands * (1 - traffic.image_in_place), banded),
             (np.maximum(self.boxes, busy), traffic.locate()),
             (packs, self._carry_weights()),
             (packs, packed),
@@ -184,9 +185,7 @@ class Model:
         jobs = blocking.parts * self.blocks
         visits = ceil(self.boxes, blocking.parts) * jobs
         bands, block = visits * self.group_panels, self.block / self.group_panels
-        moved = np.where(traffic.image_in_place, 0, band) + np.where(
-            traffic.result_in_place, 0, self.panels * self.sums
-        )
+        moved = band * (1 - traffic.image_in_place) + self.panels * self.sums * (1 - traffic.result_in_place)
         band_lost = spill(band + self.sums + block / self.panels + traffic.prefetched_lines * self.band_blocks, level2)
         misses = {
             "level 2 line in tile": self.panels * band * spill((band + self.sums) / self.slots, level1),

@@ -6,13 +6,18 @@ A box holds numbers, or arrays of candidates, and so does the answer.
 import math
 from typing import Any
 
+import numpy as np
+
+from .._axis import Axis
 from .._machine import cpu
-from .problem import LEVEL1_WAY_BYTES, Problem
+from .pairing import Form
+from .problem import LEVEL1_WAY_BYTES, Problem, Strides
 from .strategy import Lanes, Strategy
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
 MANY_PANELS = 16  # and one of any large planes
+LEAST_INSIDE = 0.4  # of the boxes. Stepping back has a cost, which fewer would not repay
 MOST_OVERLAP = 1.15
 
 
@@ -44,24 +49,40 @@ def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
-def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
-    """There must be no padding to read. A correlation's last box then steps back to fit; a gradient's must be whole."""
-    forms, strides = strategy.forms(problem), problem.image
+def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
+    """Along groups: whether the cells that a tile reads fall in one or two of the cache's sets."""
+    way = LEVEL1_WAY_BYTES // problem.itemsize
+    return strides.axes[-1] % (way // 2) == 0 or (strategy.tile.slide > 1 and strides.axes[-2] % way == 0)
+
+
+def _suits_image(problem: Problem, strategy: Strategy) -> bool:
+    strides, step = problem.image, strategy.forms(problem)[-1].input_step
     if strategy.lanes is Lanes.GROUPS:
-        suits = strides.group == 1 and problem.groups % strategy.group_lanes == 0
-    elif strategy.lanes is Lanes.PIXELS or problem.gradient:  # the tile walks along planes
-        suits = strategy.planar and strides.axes[-1] * forms[-1].input_step == 1 and not _copy_pays(problem, strategy)
-    else:
-        suits = strides.channel == 1 or problem.channels <= FEW_CHANNELS
-    if any(strategy.paired) or not suits:
-        return False
-    fits = _whole_vectors(problem, strategy, box) & (problem.channels % channel_span == 0)
-    for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        first, last = form.products[0].cells[0][0], form.products[-1].cells[0][0]
-        if form.slots > 1 or first < 0 or (form.tiles - 1) * form.input_step + last >= axis.inputs:
-            return False
-        fits = fits & (form.tiles % extent == 0 if problem.gradient else extent <= form.tiles)
-    return fits
+        whole = strides.group == 1 and problem.groups % strategy.group_lanes == 0
+        return whole and not _crowds(problem, strategy, strides)
+    if strategy.lanes is Lanes.PIXELS or problem.gradient:  # the tile walks along planes
+        return strategy.planar and strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy)
+    return strides.channel == 1 or problem.channels <= FEW_CHANNELS
+
+
+def _inside(axis: Axis, form: Form, extent: Any) -> Any:
+    """The share of the boxes along an axis that read no padding."""
+    cells = [product.cells[0][0] for product in form.products]
+    first, last = -(min(cells) // form.input_step), (axis.inputs - 1 - max(cells)) // form.input_step  # such tiles
+    boxes = np.ceil(form.tiles / extent)
+    stop = boxes if last >= form.tiles - 1 else (last + 1) // extent
+    return np.maximum(stop - np.ceil(max(first, 0) / extent), 0) / boxes
+
+
+def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
+    """The share of the boxes. A correlation's last box steps back to fit; a gradient's must be whole."""
+    if any(strategy.paired) or not _suits_image(problem, strategy):
+        return 0
+    share = _whole_vectors(problem, strategy, box) & (problem.channels % channel_span == 0)
+    for axis, form, extent in zip(problem.axes, strategy.forms(problem), box, strict=True):
+        fits = form.tiles % extent == 0 if problem.gradient else extent <= form.tiles
+        share = share * fits * _inside(axis, form, extent)
+    return share * (share >= (LEAST_INSIDE if problem.filters <= FEW_PANELS * strategy.filter_lanes else 1))
 
 
 def weights(problem: Problem, strategy: Strategy) -> bool:
@@ -76,7 +97,7 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     suits = {
         Lanes.FILTERS: strides.channel == 1 and not problem.gradient,  # all its tiles read it, so it should be compact
         Lanes.CHANNELS: strides.channel == 1,
-        Lanes.GROUPS: strides.group == 1,
+        Lanes.GROUPS: strides.group == 1 and not (problem.gradient and _crowds(problem, strategy, strides)),
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step == 1,
     }[strategy.lanes]
     whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.records import Span
+from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
 from .blocking import Blocking
 from .pairing import Mix, Sharing, sharing, spare_planes
@@ -32,9 +32,10 @@ class Layouts:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
-        self.image_in_place = bool(in_place.image(problem, strategy, box, blocking.channel_span))
+        share = in_place.image(problem, strategy, box, blocking.channel_span)
+        self.image_in_place = {0: NEVER, 1: ALWAYS}.get(float(share), INSIDE)
         self.result_in_place = bool(in_place.result(problem, strategy, box))
-        self.steps_back = self.image_in_place or self.result_in_place  # so that nothing overhangs the array
+        self.steps_back = share > 0 or self.result_in_place  # so that the last box need not overhang the array
 
     def image(self, channel_span: int) -> tuple[Layout, list[int]]:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
@@ -46,8 +47,9 @@ class Layouts:
         spans = list(map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width)))
         size = math.prod(shape) * width
         side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, None, strategy.planar)
-        if self.image_in_place:
-            return self._unmoved_image(side)
+        side = side._replace(in_place=self.image_in_place)
+        if self.image_in_place == ALWAYS:
+            return self.unmoved_image(side)
         if strategy.moves_planes_together:
             side = side._replace(channel_lanes=channel_span, channel_pitch=self.scratch.pitch(size))
 
@@ -70,10 +72,10 @@ class Layouts:
         side = side._replace(mixing=self._transform(legs, width, True, size))
         return Layout(side, math.prod(counts) * plane if self.paired else size, places), pitches
 
-    def _unmoved_image(self, side: Side) -> tuple[Layout, list[int]]:
+    def unmoved_image(self, side: Side) -> tuple[Layout, list[int]]:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))
         places = [np.array([product.cells[0][0] * stride for product in form.products]) for form, stride in axes]
-        return Layout(side._replace(in_place=True), 0, places), [form.input_step * stride for form, stride in axes]
+        return Layout(side, 0, places), [form.input_step * stride for form, stride in axes]
 
     def _image_span(self, axis: int, share: Sharing, length: int, pitch: int) -> Span:
         form, extent, geometry = self.forms[axis], self.box[axis], self.problem.axes[axis]
@@ -128,7 +130,7 @@ class Layouts:
             np.array([product.taps[0][0] * stride for product in form.products])
             for form, stride in zip(self.forms, problem.weights.axes, strict=True)
         ]
-        side = Side(True, [], problem.weights, problem.filters, 1, 0, None, False, problem.weights.channel, True)
+        side = Side(True, [], problem.weights, problem.filters, 1, 0, None, False, problem.weights.channel, ALWAYS)
         return Layout(side, 0, places)
 
     def result(self, band_pitches: list[int]) -> tuple[Layout, np.ndarray]:
@@ -137,7 +139,7 @@ class Layouts:
         A weight gradient spreads its outputs over the slots first, by the transpose of the inverse.
         """
         problem, planar = self.problem, self.strategy.lanes is Lanes.PIXELS
-        pixels, pitches, filled = self._pixels(band_pitches)
+        pixels, pitches, filled = self.pixels(band_pitches)
         outputs, plane = [len(form.outputs) for form in self.forms], self._plane(filled)
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
         spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches))
@@ -152,7 +154,7 @@ class Layouts:
                 np.multiply(form.positions, stride)
                 for form, stride in zip(self.forms, problem.result.axes, strict=True)
             ]
-            return Layout(side._replace(channel_pitch=problem.result.channel, in_place=True), 0, places), pixels
+            return Layout(side._replace(channel_pitch=problem.result.channel, in_place=ALWAYS), 0, places), pixels
         places = [np.arange(count) * pitch for count, pitch in zip(counts, row_major(counts, plane), strict=True)]
         size = (math.prod(counts) + (0 if problem.gradient else spare_planes(self.forms))) * plane
         return Layout(side, size, places, range(math.prod(counts) * plane, size, plane)), pixels
@@ -164,7 +166,7 @@ class Layouts:
         tiling = Tiling(form, extent, size, stride, form.output_step, self.steps_back)
         return tiling.span(strands, pitch, self.strategy.lanes is Lanes.PIXELS and axis == self.last)
 
-    def _pixels(self, band_pitches: list[int]) -> tuple[np.ndarray, list[int], int]:
+    def pixels(self, band_pitches: list[int]) -> tuple[np.ndarray, list[int], int]:
         """The offsets of a box's tiles, or vectors of tiles; their pitches in the sums; the size of one output."""
         strategy, box = self.strategy, self.box
         shape, unit = list(box), strategy.panel_width

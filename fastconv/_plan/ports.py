@@ -7,7 +7,7 @@ import numpy as np
 
 from .._axis import ZEROS, Axis
 from .._kernels import locate, move, transform
-from .._kernels.records import Lines, Port, Span, Window
+from .._kernels.records import ALWAYS, NEVER, Lines, Port, Span, Window
 from .._machine import cpu
 from .._machine.compiler import kernel
 from .._machine.cpu import LINE_BYTES
@@ -98,7 +98,7 @@ class Side(NamedTuple):
     mixing: Transform | None
     planar: bool = False
     channel_pitch: int = 0  # where the tile finds the next channel, unless that is the next lane
-    in_place: bool = False
+    in_place: int = NEVER
 
 
 def _ascending(spans: list[Span]) -> bool:
@@ -159,7 +159,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         channel_lanes=side.channel_lanes,
         apart=side.planar or strategy.lanes is Lanes.GROUPS,
         locate=kernel(locate.build_locate, dtype).address,
-        move=0 if side.in_place else _mover(problem, strategy, side, lane_stride),
+        move=0 if side.in_place == ALWAYS else _mover(problem, strategy, side, lane_stride),
         watch=kernel(transform.build_watch, dtype, scratch.line).address if watched else 0,
         steps=steps,
         step_count=len(steps),

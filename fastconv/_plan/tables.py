@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from .._kernels.records import Plan
+from .._kernels.records import ALWAYS, Plan, Product
 from .._kernels.tile import build_multiply
 from .._machine import cpu
 from .._machine.compiler import kernel
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
-from .layouts import Layouts
+from .layouts import Layout, Layouts
 from .ports import build_port, padded_in_place, prefetching
 from .problem import Problem
 from .products import build_products
@@ -44,7 +44,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     weights = (
         layouts.unpacked_weights() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
     )
-    result, pixels = layouts.result(band_pitches)
+    result, _ = layouts.result(band_pitches)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
     band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
@@ -60,10 +60,15 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     resident_at = scratch.take_integers(resident)
 
     numbers = np.arange(0, blocking.channel_span, strategy.term_channels)
-    blocks, lanes = np.divmod(numbers, strategy.channel_lanes)
-    in_band = numbers * problem.image.channel if layouts.image_in_place else blocks * band_pitch + lanes
-    channels = np.stack([in_band, numbers * (problem.weights.axes[0] if unpacked else strategy.panel_width)], axis=1)
-    products = build_products(layouts, image, weights, result, pixels, channels)
+    in_band = numbers // strategy.channel_lanes * band_pitch + numbers % strategy.channel_lanes
+    in_panel = numbers * (problem.weights.axes[0] if unpacked else strategy.panel_width)
+
+    def products_on(image: Layout, pitches: list[int], channels: np.ndarray) -> list[Product]:
+        pixels = layouts.pixels(pitches)[0]
+        return build_products(layouts, image, weights, result, pixels, np.stack([channels, in_panel], axis=1))
+
+    unmoved = products_on(*layouts.unmoved_image(image.side), numbers * problem.image.channel) if layouts.image_in_place else []
+    products = unmoved if layouts.image_in_place == ALWAYS else products_on(image, band_pitches, in_band)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
@@ -79,6 +84,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         result=padded_in_place(result_port, sums_at, result.size),
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
         products=products,
+        in_place_products=unmoved,
         product_count=len(products),
         first_weight=problem.first_weight,
         groups=problem.groups,

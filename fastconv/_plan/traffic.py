@@ -40,9 +40,7 @@ def spill(size: Any, capacity: float) -> Any:
 
 def _unless(unmoved: Any, work: Work) -> Work:
     """An array that is used in place still has to come from memory."""
-    if unmoved is False:
-        return work
-    moved = np.logical_not(unmoved)
+    moved = 1 - unmoved
     return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
 
@@ -102,7 +100,7 @@ class Traffic:
         if len(box) == 1 or tile.slide > 1:
             return apart
         joined = math.prod(box[:-2]) * ceil((box[-2] - 1) * row_pitch + box[-1], tile.lanes)
-        return np.where(self.image_in_place | self.result_in_place, apart, np.minimum(apart, joined))
+        return np.where(self.image_in_place + self.result_in_place, apart, np.minimum(apart, joined))
 
     def _lanes(self, channels: int, room: int) -> float:
         groups = self.problem.groups
@@ -153,7 +151,7 @@ class Traffic:
 
     def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
         """With channels last, other groups' lines come unasked. This share is lost before their jobs run."""
-        if self.strategy.lanes is not Lanes.GROUPS or block.strides.group != 1 or block.lanes >= cell_stride:
+        if self.problem.groups == 1 or block.strides.group >= cell_stride or block.lanes >= cell_stride:
             return 0
         return spill(reach * self.problem.itemsize, cpu.current().level2_bytes / 2)
 
@@ -227,10 +225,11 @@ class Traffic:
     def locate(self) -> Work:
         outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]
         sides = (self._image.cells, self.strategy.planar), (outputs, self.strategy.lanes is Lanes.PIXELS)
+        image, result = (math.prod(cells[:-1] if planar else cells) for cells, planar in sides)
         across = ceil(self.forms[-1].tiles, self.box[-1])
         clears = 2 / across * (across > 1) * (self.problem.axes[-1].before > 0)  # at both ends of each row of boxes
         return {
             "call": 4,
-            "located cell": sum(math.prod(cells[:-1] if planar else cells) for cells, planar in sides),
+            "located cell": image * np.where(self.image_in_place < 1, 1 - self.image_in_place, 1) + result,
             "cleared line": clears * self.prefetched_lines,
         }
