@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 import fastconv
 from bench.layers import LAYERS
 from fastconv import reference
+from fastconv._kernels.records import INSIDE
 from fastconv._machine import cpu
-from fastconv._plan import blocking, strategy
+from fastconv._plan import blocking, in_place, strategy
 from fastconv._plan.blocking import Keeping
 from fastconv._plan.strategy import Lanes
 
@@ -162,6 +163,37 @@ def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channe
         got = fastconv.conv1d_weight(x, (12, channels, 1), g)
     np.testing.assert_array_equal(got, reference.conv1d_weight(x, (12, channels, 1), g))
     assert plans[0].image.in_place == in_place
+
+
+def test_one_vector_of_channels_that_are_planes(rng):
+    with on_path(Path(Lanes.CHANNELS, False, False)) as used:
+        check(layer((2, cpu.current().lanes(8), 48), (8, cpu.current().lanes(8), 1)), rng, np.float64)
+    assert any(way.lanes is Lanes.CHANNELS for way in used)
+
+
+@pytest.mark.parametrize("mode", ["zeros", "reflect"])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS, Lanes.GROUPS], ids=["filters", "pixels", "groups"])
+def test_inner_boxes_are_read_in_place_and_give_the_same_bits(lanes, stride, mode, rng):
+    channels, filters, groups = {Lanes.FILTERS: (3, 4, 1), Lanes.PIXELS: (3, 2, 1), Lanes.GROUPS: (1, 48, 48)}[lanes]
+    path, strides = Path(lanes, False, lanes is Lanes.PIXELS), (stride, 1 if lanes is Lanes.PIXELS else stride)
+    size, options = (64 * strides[0], 96 * strides[1] - 1), {"stride": strides, "groups": groups, "padding_mode": mode}
+    case = layer((2, groups * channels, *size), (filters, channels, 3, 3), padding=1, **options)
+    case = case if lanes is Lanes.PIXELS else case.channels_last()
+    x, w, _ = case.operands(normal(rng))
+    one_box = mock.patch.object(blocking, "_boxes", lambda *_: np.array([[1, 8, 16]]))
+    one_tile = only_strategies(lambda way: way.tile.rows == 8 and (way.tile.slide > 1) == (lanes is Lanes.GROUPS))
+    with one_tile, on_path(path), planner(one_box), every_kernel_guarded(at_end=stride == 1):
+        with recorded_plans() as plans:
+            inside = case.forward(x, w)
+            whole = case.operands(small_integers(rng))
+            gradients = case.backward(*whole, needs=(True, True, False))
+        with planner(mock.patch.object(in_place, "LEAST_INSIDE", 1)):
+            moved = case.forward(x, w)
+    assert plans[0].image.in_place == INSIDE
+    assert inside.tobytes() == moved.tobytes()
+    np.testing.assert_allclose(inside, case.forward(x, w, module=reference), atol=1e-4)
+    np.testing.assert_equal(gradients[:2], case.backward(*whole, module=reference)[:2])
 
 
 @pytest.mark.parametrize("paired", [False, True])

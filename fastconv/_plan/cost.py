@@ -99,7 +99,6 @@ class Model:
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / pieces, self.level1),
-            "half line": (self.problem.gradient and self.strategy.lanes is Lanes.GROUPS and self.problem.image.group == 1 and tile.lanes * self.problem.itemsize < cpu.LINE_BYTES) * count * terms,
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
 
@@ -154,10 +153,12 @@ class Model:
         moved = sums * np.logical_not(self.traffic.result_in_place)
         far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
+        streams = (self.strategy.planar and self.problem.taps > 1) * min(1, self.problem.channels / CHANNEL_UNIT)
         return {
             "job": 1,
             "level 2 line": moved * spill(sums + band, level1),
             "level 2 line in tile": reads * share_lost * self._refetches() + added,
+            "level 2 line from many planes": band * spill(band, level1) * streams,
             "level 2 line across planes": reads * share_lost * across,
             "level 3 line": moved * band_lost,
             "level 3 line in tile": far_reads + added * sums_lost,

@@ -62,7 +62,7 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
         return whole and not _crowds(problem, strategy, strides)
     if strategy.lanes is Lanes.PIXELS or problem.gradient:  # the tile walks along planes
         return strategy.planar and strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy)
-    return strides.channel == 1 or problem.channels <= FEW_CHANNELS
+    return strides.channel == 1 or (strategy.lanes is Lanes.FILTERS and problem.channels <= FEW_CHANNELS)
 
 
 def _inside(axis: Axis, form: Form, extent: Any) -> Any:

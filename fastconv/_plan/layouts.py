@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     size: int
     places: list[np.ndarray]  # per axis: the offset of each product; for the sums, of each output or slot
     spares: Sequence[int] = ()  # planes of the sums in which products wait
+    tile_pitches: Sequence[int] = ()  # of the image, per axis
 
 
 class Layouts:
@@ -33,12 +34,12 @@ class Layouts:
         self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
         share = in_place.image(problem, strategy, box, blocking.channel_span)
-        self.image_in_place = {0: NEVER, 1: ALWAYS}.get(float(share), INSIDE)
+        self.image_in_place = ALWAYS if share == 1 else INSIDE if share else NEVER
         self.result_in_place = bool(in_place.result(problem, strategy, box))
         self.steps_back = share > 0 or self.result_in_place  # so that the last box need not overhang the array
 
-    def image(self, channel_span: int) -> tuple[Layout, list[int]]:
-        """The band, `(*planes of each axis, *cells of each axis, cell_width)`, and the pitches of its tiles."""
+    def image(self, channel_span: int) -> Layout:
+        """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""
         problem, strategy, width = self.problem, self.strategy, self.strategy.cell_width
         shares = [self._sharing(axis) for axis in range(len(self.box))]
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
@@ -70,12 +71,12 @@ class Layouts:
             for share, leg, length in zip(shares, legs, strand_lengths, strict=True)
         ]
         side = side._replace(mixing=self._transform(legs, width, True, size))
-        return Layout(side, math.prod(counts) * plane if self.paired else size, places), pitches
+        return Layout(side, math.prod(counts) * plane if self.paired else size, places, tile_pitches=pitches)
 
-    def unmoved_image(self, side: Side) -> tuple[Layout, list[int]]:
+    def unmoved_image(self, side: Side) -> Layout:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))
         places = [np.array([product.cells[0][0] * stride for product in form.products]) for form, stride in axes]
-        return Layout(side, 0, places), [form.input_step * stride for form, stride in axes]
+        return Layout(side, 0, places, tile_pitches=[form.input_step * stride for form, stride in axes])
 
     def _image_span(self, axis: int, share: Sharing, length: int, pitch: int) -> Span:
         form, extent, geometry = self.forms[axis], self.box[axis], self.problem.axes[axis]
@@ -133,13 +134,13 @@ class Layouts:
         side = Side(True, [], problem.weights, problem.filters, 1, 0, None, False, problem.weights.channel, ALWAYS)
         return Layout(side, 0, places)
 
-    def result(self, band_pitches: list[int]) -> tuple[Layout, np.ndarray]:
-        """The sums, `(*outputs of each axis, pixels)`, and the (band, sums) offsets of the pixels.
+    def result(self, image: Layout) -> Layout:
+        """The sums, `(*outputs of each axis, pixels)`.
 
         A weight gradient spreads its outputs over the slots first, by the transpose of the inverse.
         """
         problem, planar = self.problem, self.strategy.lanes is Lanes.PIXELS
-        pixels, pitches, filled = self.pixels(band_pitches)
+        _, pitches, filled = self.pixels(image)
         outputs, plane = [len(form.outputs) for form in self.forms], self._plane(filled)
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
         spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches))
@@ -154,10 +155,10 @@ class Layouts:
                 np.multiply(form.positions, stride)
                 for form, stride in zip(self.forms, problem.result.axes, strict=True)
             ]
-            return Layout(side._replace(channel_pitch=problem.result.channel, in_place=ALWAYS), 0, places), pixels
+            return Layout(side._replace(channel_pitch=problem.result.channel, in_place=ALWAYS), 0, places)
         places = [np.arange(count) * pitch for count, pitch in zip(counts, row_major(counts, plane), strict=True)]
         size = (math.prod(counts) + (0 if problem.gradient else spare_planes(self.forms))) * plane
-        return Layout(side, size, places, range(math.prod(counts) * plane, size, plane)), pixels
+        return Layout(side, size, places, range(math.prod(counts) * plane, size, plane))
 
     def _result_span(self, axis: int, output_pitch: int, pitch: int) -> Span:
         problem, form, extent = self.problem, self.forms[axis], self.box[axis]
@@ -166,9 +167,9 @@ class Layouts:
         tiling = Tiling(form, extent, size, stride, form.output_step, self.steps_back)
         return tiling.span(strands, pitch, self.strategy.lanes is Lanes.PIXELS and axis == self.last)
 
-    def pixels(self, band_pitches: list[int]) -> tuple[np.ndarray, list[int], int]:
-        """The offsets of a box's tiles, or vectors of tiles; their pitches in the sums; the size of one output."""
-        strategy, box = self.strategy, self.box
+    def pixels(self, image: Layout) -> tuple[np.ndarray, list[int], int]:
+        """The (band, sums) offsets of a box's tiles or vectors; their pitches in the sums; one output's size."""
+        strategy, box, band_pitches = self.strategy, self.box, image.tile_pitches
         shape, unit = list(box), strategy.panel_width
         starts = [np.arange(extent) for extent in box]
         if strategy.lanes is Lanes.PIXELS:

@@ -10,7 +10,6 @@ PRICES = {
     "tile load": 0.27,
     "tile": 11.0,
     "tile store": 1.8,
-    "half line": 0.8,
     "lane sum": 8.2,
     # Driving, moving and transforming.
     "call": 35.0,
@@ -37,6 +36,7 @@ PRICES = {
     "array run from memory": 12.0,
     "level 2 line": 0.85,
     "level 2 line across planes": 0.51,
+    "level 2 line from many planes": 3.0,
     "level 2 line in tile": 0.3,
     "level 2 line of a wide cell": 2.6,
     "level 2 right line": 1.1,

@@ -117,7 +117,7 @@ def _by_identity(function: Callable[[np.ndarray], Result]) -> Callable[[np.ndarr
 
 
 def build_products(
-    layouts: Layouts, image: Layout, weights: Layout, result: Layout, pixels: np.ndarray, channels: np.ndarray
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray
 ) -> list[Product]:
     strategy, gradient = layouts.strategy, layouts.problem.gradient
     tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
@@ -145,7 +145,7 @@ def build_products(
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 
-    served = _served(layouts, pixels)
+    served = _served(layouts, layouts.pixels(image)[0])
     if gradient:
         slots = [
             products(rows, terms, band_at, sums_at, _Destination(panel_at))

@@ -35,16 +35,36 @@ def _prefetches(problem: Problem, strategy: Strategy) -> bool:
     return problem.footprint > cpu.current().level3_bytes * (1 if eager else 3)
 
 
+def _products(
+    layouts: Layouts, blocking: Blocking, image: Layout, weights: Layout, result: Layout
+) -> tuple[list[Product], list[Product]]:
+    """For a box in the band, and for one in place. They sum in the same order, and so give the same bits."""
+    problem, strategy = layouts.problem, layouts.strategy
+    channels = np.arange(0, blocking.channel_span, strategy.term_channels)
+    in_panel = channels * (problem.weights.axes[0] if weights.side.in_place else strategy.panel_width)
+
+    def products(source: Layout, offsets: np.ndarray) -> list[Product]:
+        return build_products(layouts, source, weights, result, np.stack([offsets, in_panel], axis=1))
+
+    unmoved = (
+        products(layouts.unmoved_image(image.side), channels * problem.image.channel) if image.side.in_place else []
+    )
+    if image.side.in_place == ALWAYS:
+        return unmoved, unmoved
+    blocks, lanes = np.divmod(channels, strategy.channel_lanes)
+    return products(image, blocks * layouts.scratch.pitch(image.size) + lanes), unmoved
+
+
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     scratch, tile = Scratch(problem.itemsize), strategy.tile
     layouts = Layouts(problem, strategy, blocking, scratch)
     chunk = _chunk(problem, blocking.channel_span)
-    image, band_pitches = layouts.image(blocking.channel_span)
+    image = layouts.image(blocking.channel_span)
     unpacked = blocking.keeping == Keeping.IN_PLACE
     weights = (
         layouts.unpacked_weights() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
     )
-    result, _ = layouts.result(band_pitches)
+    result = layouts.result(image)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
     band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
@@ -59,16 +79,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    numbers = np.arange(0, blocking.channel_span, strategy.term_channels)
-    in_band = numbers // strategy.channel_lanes * band_pitch + numbers % strategy.channel_lanes
-    in_panel = numbers * (problem.weights.axes[0] if unpacked else strategy.panel_width)
-
-    def products_on(image: Layout, pitches: list[int], channels: np.ndarray) -> list[Product]:
-        pixels = layouts.pixels(pitches)[0]
-        return build_products(layouts, image, weights, result, pixels, np.stack([channels, in_panel], axis=1))
-
-    unmoved = products_on(*layouts.unmoved_image(image.side), numbers * problem.image.channel) if layouts.image_in_place else []
-    products = unmoved if layouts.image_in_place == ALWAYS else products_on(image, band_pitches, in_band)
+    products, in_place_products = _products(layouts, blocking, image, weights, result)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )
@@ -84,7 +95,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         result=padded_in_place(result_port, sums_at, result.size),
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
         products=products,
-        in_place_products=unmoved,
+        in_place_products=in_place_products,
         product_count=len(products),
         first_weight=problem.first_weight,
         groups=problem.groups,
