@@ -110,7 +110,7 @@ def at_random(seed):
         mock.patch.object(Model, "cycles", shuffled),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
         mock.patch.object(strategy, "FEWEST_VECTORS", 1),
-        mock.patch.object(in_place, "LEAST_INSIDE", 0.01),
+        mock.patch.multiple(in_place, LEAST_INSIDE=0.01, LONG_ROW=1),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
         mock.patch.object(_cutting, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),
     )

@@ -183,7 +183,8 @@ def test_inner_boxes_are_read_in_place_and_give_the_same_bits(lanes, stride, mod
     x, w, _ = case.operands(normal(rng))
     one_box = mock.patch.object(blocking, "_boxes", lambda *_: np.array([[1, 8, 16]]))
     one_tile = only_strategies(lambda way: way.tile.rows == 8 and (way.tile.slide > 1) == (lanes is Lanes.GROUPS))
-    with one_tile, on_path(path), planner(one_box), every_kernel_guarded(at_end=stride == 1):
+    short_rows = mock.patch.object(in_place, "LONG_ROW", 1)
+    with one_tile, on_path(path), planner(one_box, short_rows), every_kernel_guarded(at_end=stride == 1):
         with recorded_plans() as plans:
             inside = case.forward(x, w)
             whole = case.operands(small_integers(rng))

@@ -153,7 +153,7 @@ class Model:
         moved = sums * np.logical_not(self.traffic.result_in_place)
         far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
-        streams = (self.strategy.planar and self.problem.taps > 1) * min(1, self.problem.channels / CHANNEL_UNIT)
+        streams = self.strategy.planar and self.problem.taps > phases and self.problem.channels >= CHANNEL_UNIT
         return {
             "job": 1,
             "level 2 line": moved * spill(sums + band, level1),

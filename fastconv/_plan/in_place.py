@@ -18,6 +18,7 @@ FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it
 MANY_PANELS = 16  # and one of any large planes
 LEAST_INSIDE = 0.4  # of the boxes. Stepping back has a cost, which fewer would not repay
+LONG_ROW = 1024  # pixels. Cutting shorter rows, to part them from their padding, costs more than a copy
 MOST_OVERLAP = 1.15
 
 
@@ -42,7 +43,8 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
 
 def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     """A copy of planes is compact and aligned, whereas they may all start in a few of the cache's sets."""
-    panels, pitch = problem.filters / strategy.filter_lanes, problem.image.channel * problem.itemsize
+    panels = problem.filters / strategy.filter_lanes * math.prod(form.slots for form in strategy.forms(problem))
+    pitch = problem.image.channel * problem.itemsize
     room = cpu.current().level1_bytes // math.gcd(pitch, LEVEL1_WAY_BYTES)
     if min(problem.channels, strategy.depth) > room:
         return panels > FEW_PANELS
@@ -82,7 +84,10 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
     for axis, form, extent in zip(problem.axes, strategy.forms(problem), box, strict=True):
         fits = form.tiles % extent == 0 if problem.gradient else extent <= form.tiles
         share = share * fits * _inside(axis, form, extent)
-    return share * (share >= (LEAST_INSIDE if problem.filters <= FEW_PANELS * strategy.filter_lanes else 1))
+    worth_cutting = (problem.filters <= FEW_PANELS * strategy.filter_lanes) & (
+        strategy.lanes is not Lanes.PIXELS or box[-1] >= LONG_ROW
+    )
+    return share * (share >= np.where(worth_cutting, LEAST_INSIDE, 1))
 
 
 def weights(problem: Problem, strategy: Strategy) -> bool:
