@@ -23,7 +23,7 @@ PRICES = {
     "copied scalar": 1.2,
     "interleaved scalar": 1.8,
     "transposed vector": 3.8,
-    "mixed vector": 0.91,
+    "mixed vector": 1.1,
     "mixed run": 4.8,
     # Cache lines: the part of a fetch that arithmetic does not hide.
     "array line": 0.81,
@@ -42,7 +42,7 @@ PRICES = {
     "level 2 right line": 1.1,
     "level 3 line": 1.4,
     "level 3 line across planes": 0.12,
-    "level 3 line in tile": 1.4,
+    "level 3 line in tile": 1.8,
     "level 3 weights line": 0.78,
     "scattered level 3 line": 3.9,
     "scattered line": 0.49,
