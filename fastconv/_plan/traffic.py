@@ -230,6 +230,6 @@ class Traffic:
         clears = 2 / across * (across > 1) * (self.problem.axes[-1].before > 0)  # at both ends of each row of boxes
         return {
             "call": 4,
-            "located cell": image * np.where(self.image_in_place < 1, 1 - self.image_in_place, 1) + result,
+            "located cell": image * (1 - self.image_in_place) + result * (1 - self.result_in_place),
             "cleared line": clears * self.prefetched_lines,
         }
