@@ -17,6 +17,7 @@ from .scratch import Scratch
 from .strategy import Lanes, Strategy
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
+WELL_BEYOND = 1.5  # times level 3. Short sums hide few prefetches, so most of them must replace a miss
 
 
 def _chunk(problem: Problem, channel_span: int) -> int:
@@ -28,11 +29,12 @@ def _chunk(problem: Problem, channel_span: int) -> int:
 
 
 def _prefetches(problem: Problem, strategy: Strategy) -> bool:
-    """Only from memory: from level 3, lines come as fast unasked. Dense gradients, and channels last, gain soonest."""
-    if strategy.repeats > 1:  # its runs are long enough for the hardware
-        return False
-    eager = strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1)
-    return problem.footprint > cpu.current().level3_bytes * (1 if eager else 3)
+    """Only from memory, and only where runs are too short for the hardware's own prefetcher."""
+    if strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1):
+        return problem.footprint > cpu.current().level3_bytes
+    small_planes = strategy.lanes is Lanes.PIXELS and problem.groups > 1
+    hops = not problem.gradient and strategy.repeats == 1 and (small_planes or strategy.tile.slide > 1)
+    return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
 
 
 def _products(
