@@ -148,11 +148,11 @@ def test_many_groups_side_by_side(groups, dtype, rng):
 
 @pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS], ids=["filters", "pixels"])
 @pytest.mark.parametrize(
-    ("channels", "pixels", "in_place"),
+    ("channels", "pixels", "unmoved"),
     [(32, 96, True), (40, 96, False), (32, 100, False)],
     ids=["whole", "a short last block", "a short last box"],
 )
-def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channels, pixels, in_place, rng):
+def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channels, pixels, unmoved, rng):
     """Else it would read past the array, or count a pixel twice."""
     offer = blocking.candidates
     fixed = mock.patch.object(
@@ -162,7 +162,7 @@ def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channe
     with on_path(Path(lanes, False, True)), planner(fixed), recorded_plans() as plans, every_kernel_guarded(True):
         got = fastconv.conv1d_weight(x, (12, channels, 1), g)
     np.testing.assert_array_equal(got, reference.conv1d_weight(x, (12, channels, 1), g))
-    assert plans[0].image.in_place == in_place
+    assert plans[0].image.in_place == unmoved
 
 
 def test_one_vector_of_channels_that_are_planes(rng):

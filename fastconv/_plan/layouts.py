@@ -33,12 +33,13 @@ class Layouts:
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
         self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
-        share = in_place.image(problem, strategy, box, blocking.channel_span)
+        self.channel_span = blocking.channel_span
+        share = in_place.image(problem, strategy, box, self.channel_span)
         self.image_in_place = ALWAYS if share == 1 else INSIDE if share else NEVER
         self.result_in_place = bool(in_place.result(problem, strategy, box))
         self.steps_back = share > 0 or self.result_in_place  # so that the last box need not overhang the array
 
-    def image(self, channel_span: int) -> Layout:
+    def image(self) -> Layout:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""
         problem, strategy, width = self.problem, self.strategy, self.strategy.cell_width
         shares = [self._sharing(axis) for axis in range(len(self.box))]
@@ -52,7 +53,7 @@ class Layouts:
         if self.image_in_place == ALWAYS:
             return self.unmoved_image(side)
         if strategy.moves_planes_together:
-            side = side._replace(channel_lanes=channel_span, channel_pitch=self.scratch.pitch(size))
+            side = side._replace(channel_lanes=self.channel_span, channel_pitch=self.scratch.pitch(size))
 
         counts, lengths, matrices = zip(
             *(
@@ -140,7 +141,7 @@ class Layouts:
         A weight gradient spreads its outputs over the slots first, by the transpose of the inverse.
         """
         problem, planar = self.problem, self.strategy.lanes is Lanes.PIXELS
-        _, pitches, filled = self.pixels(image)
+        _, pitches, filled = self._grid(image)
         outputs, plane = [len(form.outputs) for form in self.forms], self._plane(filled)
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
         spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches))
@@ -167,8 +168,8 @@ class Layouts:
         tiling = Tiling(form, extent, size, stride, form.output_step, self.steps_back)
         return tiling.span(strands, pitch, self.strategy.lanes is Lanes.PIXELS and axis == self.last)
 
-    def pixels(self, image: Layout) -> tuple[np.ndarray, list[int], int]:
-        """The (band, sums) offsets of a box's tiles or vectors; their pitches in the sums; one output's size."""
+    def _grid(self, image: Layout) -> tuple[list[np.ndarray], list[int], int]:
+        """Per axis, where a box's tiles or vectors start, and their pitch in the sums; then one output's size."""
         strategy, box, band_pitches = self.strategy, self.box, image.tile_pitches
         shape, unit = list(box), strategy.panel_width
         starts = [np.arange(extent) for extent in box]
@@ -189,14 +190,19 @@ class Layouts:
             pitches = [
                 stride * form.output_step for stride, form in zip(self.problem.result.axes, self.forms, strict=True)
             ]
+        return starts, pitches, math.prod(shape) * strategy.panel_width
+
+    def pixels(self, image: Layout) -> np.ndarray:
+        """The (band, sums) offsets of a box's tiles or vectors."""
+        tile, (starts, pitches, _) = self.strategy.tile, self._grid(image)
         table = [
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
-            for side in (band_pitches, pitches)
+            for side in (image.tile_pitches, pitches)
         ]
         pixels = np.stack(table, axis=1)
-        if strategy.tile.slide > 1:  # each tile takes a column
-            pixels = pixels.reshape(-1, strategy.tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
-        return pixels, pitches, math.prod(shape) * strategy.panel_width
+        if tile.slide > 1:  # each tile takes a column
+            pixels = pixels.reshape(-1, tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
+        return pixels
 
     def needed_pixels(self) -> list[list[np.ndarray]]:
         """Per axis and slot, the tiles of a box that it serves. At an odd end, a tile's second output is never used."""

@@ -145,7 +145,7 @@ def build_products(
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 
-    served = _served(layouts, layouts.pixels(image)[0])
+    served = _served(layouts, layouts.pixels(image))
     if gradient:
         slots = [
             products(rows, terms, band_at, sums_at, _Destination(panel_at))

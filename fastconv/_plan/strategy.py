@@ -87,6 +87,10 @@ class Strategy(NamedTuple):
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
 
+def largest_divisor(number: int, most: int) -> int:
+    return max(count for count in range(1, most + 1) if number % count == 0)
+
+
 def square_side(itemsize: int) -> int:
     """Of a transpose in registers. Beyond 256 bits, its rows would outnumber the ways of a cache set."""
     return min(cpu.current().vector_bytes, 32) // itemsize
@@ -217,7 +221,7 @@ def _repeats(problem: Problem, tile: Tile) -> list[int]:
         return [1]
     vectors = -(-problem.groups // tile.lanes)
     limits = (lines * cpu.LINE_BYTES // (tile.lanes * problem.itemsize) for lines in GROUP_LINES)
-    return sorted({1, *(max(count for count in range(1, most + 1) if vectors % count == 0) for most in limits)})
+    return sorted({1, *(largest_divisor(vectors, most) for most in limits)})
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:

@@ -14,7 +14,7 @@ from .ports import build_port, padded_in_place, prefetching
 from .problem import Problem
 from .products import build_products
 from .scratch import Scratch
-from .strategy import Lanes, Strategy
+from .strategy import Lanes, Strategy, largest_divisor
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
 WELL_BEYOND = 1.5  # times level 3. Short sums hide few prefetches, so most of them must replace a miss
@@ -24,7 +24,7 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     """Whole units of channels. It must divide a span that has successors; equal chunks also share a list of cells."""
     most = max(1, CHUNK_CELLS // (CHANNEL_UNIT * problem.taps))
     units = -(-channel_span // CHANNEL_UNIT)
-    even = max(count for count in range(1, most + 1) if units % count == 0)
+    even = largest_divisor(units, most)
     return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
 
 
@@ -38,11 +38,11 @@ def _prefetches(problem: Problem, strategy: Strategy) -> bool:
 
 
 def _products(
-    layouts: Layouts, blocking: Blocking, image: Layout, weights: Layout, result: Layout
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int
 ) -> tuple[list[Product], list[Product]]:
     """For a box in the band, and for one in place. They sum in the same order, and so give the same bits."""
     problem, strategy = layouts.problem, layouts.strategy
-    channels = np.arange(0, blocking.channel_span, strategy.term_channels)
+    channels = np.arange(0, layouts.channel_span, strategy.term_channels)
     in_panel = channels * (problem.weights.axes[0] if weights.side.in_place else strategy.panel_width)
 
     def products(source: Layout, offsets: np.ndarray) -> list[Product]:
@@ -54,14 +54,14 @@ def _products(
     if image.side.in_place == ALWAYS:
         return unmoved, unmoved
     blocks, lanes = np.divmod(channels, strategy.channel_lanes)
-    return products(image, blocks * layouts.scratch.pitch(image.size) + lanes), unmoved
+    return products(image, blocks * band_pitch + lanes), unmoved
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     scratch, tile = Scratch(problem.itemsize), strategy.tile
     layouts = Layouts(problem, strategy, blocking, scratch)
     chunk = _chunk(problem, blocking.channel_span)
-    image = layouts.image(blocking.channel_span)
+    image = layouts.image()
     unpacked = blocking.keeping == Keeping.IN_PLACE
     weights = (
         layouts.unpacked_weights() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
@@ -81,7 +81,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    products, in_place_products = _products(layouts, blocking, image, weights, result)
+    products, in_place_products = _products(layouts, image, weights, result, band_pitch)
     image_port, weights_port, result_port = (
         build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
     )

@@ -40,6 +40,8 @@ def spill(size: Any, capacity: float) -> Any:
 
 def _unless(unmoved: Any, work: Work) -> Work:
     """An array that is used in place still has to come from memory."""
+    if not np.any(unmoved):
+        return work
     moved = 1 - unmoved
     return {kind: count if kind.startswith("array") else count * moved for kind, count in work.items()}
 
