@@ -20,14 +20,15 @@ from .job import (
     Block,
     Job,
     block_at,
-    box_start,
     carry,
     carry_band,
     carry_weights,
+    channel_offset,
     expect,
-    in_place,
+    is_moved,
     locate,
     open_job,
+    operand,
 )
 from .records import Plan, Product, Task
 from .streams import IMAGE, RESULT
@@ -60,26 +61,39 @@ def _fetch_bias(job: Job, block: Block) -> None:
 
 
 @inlined
-def _multiply(job: Job, product: Product, band: Floats, right: Floats, out: Floats, base: int, bias: Floats) -> None:
-    call(job.plan.multiply, product, band, right, out, base, bias, job.workspace + STREAMS)
+def _tile_for(plan: Plan, first_filter: int) -> int:
+    return plan.multiply if first_filter + plan.filter_lanes < plan.filters else plan.multiply_last
 
 
 @inlined
-def _multiply_panels(job: Job, products: list[Product], band: Floats, panels: Floats, count: int, sums: Floats) -> None:
+def _products(job: Job) -> list[Product]:
+    """Those that find their way in the located box of the image."""
+    return job.plan.products if is_moved(job, job.plan.image) else job.plan.in_place_products
+
+
+@inlined
+def _multiply_panels(job: Job, block: Block, band: Floats, panels: Floats, sums: Floats) -> None:
     """Product by product, so that each one's share of the band stays in cache for all the panels."""
-    plan = job.plan
+    plan, products, count = job.plan, _products(job), _panel_count(job.plan, block)
     for index in range(plan.product_count):
         product = products[index]
         base = BIAS if product.takes_bias and job.task.has_bias else NOTHING
         for panel in range(count):
-            weights, bias = panels + panel * plan.panel_pitch, job.scratch + (plan.bias_at + panel * plan.panel_width)
-            _multiply(job, product, band, weights, sums + panel * plan.sums_pitch, base, bias)
+            tile = _tile_for(plan, block.filter + panel * plan.filter_lanes)
+            weights, out = panels + panel * plan.panel_pitch, sums + panel * plan.sums_pitch
+            bias = job.scratch + (plan.bias_at + panel * plan.panel_width)
+            call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS)
+
+
+@inlined
+def _has_empty_lanes(plan: Plan, block: Block) -> bool:
+    return block.filter_stop % plan.filter_lanes != 0 or block.group_stop % plan.group_lanes != 0
 
 
 @inlined
 def _pack_block(job: Job, block: Block, panels: Floats) -> None:
-    if block.filter_stop % job.plan.filter_lanes or block.group_stop % job.plan.group_lanes:
-        clear(panels, job.plan.block_size)  # some lanes will stay empty
+    if _has_empty_lanes(job.plan, block):
+        clear(panels, job.plan.block_size)
     carry_weights(job, block, panels)
 
 
@@ -87,65 +101,48 @@ def _pack_block(job: Job, block: Block, panels: Floats) -> None:
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
     if plan.weights.in_place:
-        return box_start(plan.weights, job.task.weights + plan.first_weight, 0, block.group, block.filter)
+        return job.task.weights + (plan.first_weight + channel_offset(plan.weights, block.group, block.filter))
     if plan.shared:
         return job.task.shared + index * plan.block_size
     place = index if plan.resident > 1 else 0
-    panels = job.scratch + (plan.panels_at + place * plan.block_size)
+    panels = job.scratch + (plan.weights.block_at + place * plan.block_size)
     if _takes_up(job, plan.resident_at + place, index):
         _pack_block(job, block, panels)
     return panels
 
 
 @inlined
-def _band(job: Job, box: int, block: Block, group: int, is_new: bool) -> tuple[list[Product], Floats]:
-    """A box of the image, and the products that find their way in it."""
+def _expect_after(job: Job, number: int, has_new_band: bool) -> None:
+    """The next band, and the part of the result that is written next."""
     plan = job.plan
-    if in_place(plan.image, box):
-        return plan.in_place_products, box_start(plan.image, job.task.image, box, group, block.channel)
-    if is_new:
-        carry_band(job, block, group)
-    return plan.products, job.scratch + plan.band_at
-
-
-@inlined
-def _shared_band(job: Job, number: int, block: Block) -> tuple[list[Product], Floats]:
-    """The blocks of one group's filters follow each other, and share it."""
-    plan = job.plan
-    is_new = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
-    if is_new and plan.image.lines.total:
+    if has_new_band and plan.image.lines.total:
         box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
         expect(job, IMAGE, plan.image, job.task.image, box, block_at(plan, index).group, 0)
-    return _band(job, number // plan.blocks, block, block.group, is_new)
-
-
-@inlined
-def _sums(job: Job, number: int, block: Block) -> Floats:
-    plan = job.plan
     if plan.result.lines.total:  # in place, it is too late to prefetch this job's own lines
         box, index = divmod(number + plan.result.in_place, plan.blocks)
-        expected = block_at(plan, index)
-        expect(job, RESULT, plan.result, job.task.result, box, expected.group, expected.filter)
-    if plan.result.in_place:
-        return box_start(plan.result, job.task.result, number // plan.blocks, block.group, block.filter)
-    return job.scratch + plan.sums_at
+        block = block_at(plan, index)
+        expect(job, RESULT, plan.result, job.task.result, box, block.group, block.filter)
 
 
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
-        """One box of the result, for one block of filters."""
+        """One box of the result, for one block of filters. The blocks of one group's filters share a band."""
         job, plan = open_job(task, workspace, fresh), task.plan
-        box, index = number // plan.blocks, number % plan.blocks
+        box, index = divmod(number, plan.blocks)
         block = block_at(plan, index)
         if _takes_up(job, HELD_BOX, box):
             locate(job, plan.image, box)
             locate(job, plan.result, box)
         if task.has_bias and _takes_up(job, HELD_BIAS, index):
             _fetch_bias(job, block)
-        count, sums = _panel_count(plan, block), _sums(job, number, block)
-        products, band = _shared_band(job, number, block)
-        _multiply_panels(job, products, band, _packed(job, block, index), count, sums)
-        for panel in range(0 if plan.result.in_place else count):
+        has_new_band = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
+        _expect_after(job, number, has_new_band)
+        if has_new_band and is_moved(job, plan.image):
+            carry_band(job, block, block.group)
+        band = operand(job, plan.image, task.image, block.group, 0)
+        sums = operand(job, plan.result, task.result, block.group, block.filter)
+        _multiply_panels(job, block, band, _packed(job, block, index), sums)
+        for panel in range(_panel_count(plan, block) if is_moved(job, plan.result) else 0):
             first_filter = block.filter + panel * plan.filter_lanes
             carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
 
@@ -162,13 +159,13 @@ def build_pack_weights() -> Callable[..., None]:
 
 
 @inlined
-def _gradient_of(job: Job, box: int, group: int, first_filter: int) -> Floats:
-    """One panel's filters of the result's gradient."""
-    if job.plan.result.in_place:
-        return box_start(job.plan.result, job.task.result, box, group, first_filter)
-    sums = job.scratch + job.plan.sums_at
-    carry(job, job.plan.result, job.task.result, group, first_filter, sums)
-    return sums
+def _add_panel(job: Job, band: Floats, group: int, first_filter: int, panel: Floats, base: int) -> None:
+    plan, products = job.plan, _products(job)
+    sums, tile = operand(job, plan.result, job.task.result, group, first_filter), _tile_for(plan, first_filter)
+    if is_moved(job, plan.result):
+        carry(job, plan.result, job.task.result, group, first_filter, sums)
+    for index in range(plan.product_count):
+        call(tile, products[index], band, sums, panel, base, sums, job.workspace + STREAMS)
 
 
 @inlined
@@ -178,16 +175,16 @@ def _add_box(job: Job, box: int, block: Block, panels: Floats, base: int) -> Non
     locate(job, plan.image, box)
     locate(job, plan.result, box)
     for group in range(block.group, block.group_stop, plan.group_lanes):
-        products, band = _band(job, box, block, group, True)
+        if is_moved(job, plan.image):
+            carry_band(job, block, group)
         if plan.image.lines.total or plan.result.lines.total:
             is_last = group + plan.group_lanes >= block.group_stop
             next_box, next_group = (box + 1, block.group) if is_last else (box, group + plan.group_lanes)
             expect(job, IMAGE, plan.image, job.task.image, next_box, next_group, block.channel)
             expect(job, RESULT, plan.result, job.task.result, next_box, next_group, block.filter)
+        band = operand(job, plan.image, job.task.image, group, block.channel)
         for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-            sums = _gradient_of(job, box, group, first_filter)
-            for index in range(plan.product_count):
-                _multiply(job, products[index], band, sums, panels, base, sums)
+            _add_panel(job, band, group, first_filter, panels, base)
             panels += plan.panel_pitch
 
 
@@ -197,10 +194,10 @@ def build_weight_gradient() -> Callable[..., None]:
         job = open_job(task, workspace, fresh)
         plan = job.plan
         part, block = number // plan.blocks, block_at(plan, number % plan.blocks)
-        panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.panels_at
+        panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.weights.block_at
         boxes = task.stop_box - task.first_box
         first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
-        if first == stop or plan.ragged:
+        if first == stop or plan.ragged or _has_empty_lanes(plan, block):
             clear(panels, plan.block_size)
         for box in range(first, stop):
             _add_box(job, task.first_box + box, block, panels, NOTHING if box == first else EARLIER)

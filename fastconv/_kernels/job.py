@@ -5,8 +5,8 @@ from typing import NamedTuple
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
-from .locate import box_origin, is_inside
-from .records import ALWAYS, INSIDE, Plan, Port, Task
+from .locate import IN_PLACE, ORIGIN, box_origin
+from .records import Plan, Port, Task
 from .streams import aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
@@ -59,30 +59,39 @@ def block_at(plan: Plan, index: int) -> Block:
 
 
 @inlined
-def in_place(port: Port, box: int) -> bool:
-    return port.in_place == ALWAYS or (port.in_place == INSIDE and is_inside(port.window, box))
+def _header(job: Job, port: Port) -> Integers:
+    return job.workspace + port.window.cells_at
 
 
 @inlined
 def locate(job: Job, port: Port, box: int) -> None:
-    if not in_place(port, box):
-        call(port.locate, port.window, box, job.workspace + port.window.cells_at, job.scratch)
+    call(port.locate, port, box, _header(job, port), job.scratch)
 
 
 @inlined
-def _channel_offset(port: Port, group: int, channel: int) -> int:
+def channel_offset(port: Port, group: int, channel: int) -> int:
     return group * port.group_stride + channel * port.window.channel_stride
 
 
 @inlined
-def box_start(port: Port, array: Floats, box: int, group: int, channel: int) -> Floats:
-    return array + (box_origin(port.window, box) + _channel_offset(port, group, channel))
+def is_moved(job: Job, port: Port) -> bool:
+    """Whether the located box goes through scratch."""
+    return not _header(job, port)[IN_PLACE]
+
+
+@inlined
+def operand(job: Job, port: Port, array: Floats, group: int, channel: int) -> Floats:
+    """Where the tile finds the located box, from this channel on."""
+    if is_moved(job, port):
+        return job.scratch + port.block_at
+    return array + (_header(job, port)[ORIGIN] + channel_offset(port, group, channel))
 
 
 @inlined
 def expect(job: Job, stream: int, port: Port, array: Floats, box: int, group: int, channel: int) -> None:
     """Have the tiles that run from now on prefetch this part of an array."""
-    aim(job.workspace + (STREAMS + stream), box_start(port, array, box, group, channel), port.lines)
+    start = array + (box_origin(port.window, box) + channel_offset(port, group, channel))
+    aim(job.workspace + (STREAMS + stream), start, port.lines)
 
 
 @inlined
@@ -94,7 +103,7 @@ def _transform(port: Port, scratch: Floats, block: Floats) -> None:
 @inlined
 def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: Floats) -> None:
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
-    plan, start = job.plan, array + _channel_offset(port, group, channel)
+    plan, start = job.plan, array + channel_offset(port, group, channel)
     groups, channels = min(plan.group_lanes, plan.groups - group), min(port.channel_lanes, port.channels - channel)
     planes, lanes = (channels, groups) if port.apart else (1, channels)
     untransformed = job.scratch + port.staging_at if port.step_count else block
@@ -102,14 +111,14 @@ def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: 
         _transform(port, job.scratch, block)
     if port.watch:
         call(port.watch, untransformed, port.staging_size, job.task.non_finite)
-    call(port.move, port.window, job.workspace + port.window.cells_at, start, untransformed, planes, lanes)
+    call(port.move, port.window, _header(job, port), start, untransformed, planes, lanes)
     if port.inward:
         _transform(port, job.scratch, block)
 
 
 @inlined
 def carry_band(job: Job, block: Block, group: int) -> None:
-    band = job.scratch + job.plan.band_at
+    band = job.scratch + job.plan.image.block_at
     for channel in range(block.channel, block.channel_stop, job.plan.image.channel_lanes):
         carry(job, job.plan.image, job.task.image, group, channel, band)
         band += job.plan.band_pitch

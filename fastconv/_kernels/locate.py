@@ -10,11 +10,12 @@ from .._axis import repeated_cell
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import clear
-from .records import Span, Window
+from .records import ALWAYS, INSIDE, Port, Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
-COUNT, ORIGIN, LISTED, LIMITS = range(4)
-HEADER = LIMITS + 3 * MAX_RANK  # per axis: how far the box overhangs the array at either end, and where it starts
+ORIGIN, IN_PLACE, COUNT, LISTED, LIMITS = range(5)
+STARTS = LIMITS + 2 * MAX_RANK  # per axis, how far the listed box overhangs the array at either end
+HEADER = STARTS + MAX_RANK  # and where the present box starts
 
 
 _repeated_cell = inlined(repeated_cell)
@@ -64,18 +65,20 @@ def _expand(cells: Integers, count: int, span: Span, start: int) -> int:
 
 
 @inlined
-def _start(span: Span, box: int) -> int:
-    return min(box % span.boxes * span.advance, span.last)
+def _peel(span: Span, box: int) -> tuple[int, int]:
+    """Where a box starts along its last axis, and its number among the others."""
+    if span.boxes == 1:  # where jobs are short, divisions show
+        return 0, box
+    rest, index = divmod(box, span.boxes)
+    return min(index * span.advance, span.last), rest
 
 
 @inlined
 def box_origin(window: Window, box: int) -> int:
     origin = 0
     for axis in range(window.rank - 1, -1, -1):
-        span = window.spans[axis]
-        if span.boxes > 1:  # where jobs are short, divisions show
-            origin += _start(span, box) * span.stride
-            box //= span.boxes
+        start, box = _peel(window.spans[axis], box)
+        origin += start * window.spans[axis].stride
     return origin
 
 
@@ -85,35 +88,35 @@ def _overhangs(span: Span, start: int) -> tuple[int, int]:
 
 
 @inlined
-def is_inside(window: Window, box: int) -> bool:
-    for axis in range(window.rank - 1, -1, -1):
-        span = window.spans[axis]
-        if _overhangs(span, _start(span, box)) != (0, 0):
-            return False
-        box //= span.boxes
-    return True
+def _list_cells(window: Window, header: Integers, scratch: Floats) -> None:
+    changed, shrunk = not header[LISTED], False
+    for axis in range(window.rank):
+        limits = header + (LIMITS + 2 * axis)
+        before, after = _overhangs(window.spans[axis], header[STARTS + axis])
+        changed |= before != limits[0] or after != limits[1]
+        shrunk |= before > limits[0] or after > limits[1]
+        limits[0], limits[1] = before, after
+    if not changed:
+        return
+    if shrunk:  # cells that were moved last time are padding now
+        clear(scratch + window.padded_at, window.padded_size)
+    cells, count = header + HEADER, 1
+    cells[0], cells[1] = 0, 0
+    for axis in range(window.rank):
+        count = _expand(cells, count, window.spans[axis], header[STARTS + axis])
+    header[COUNT], header[LISTED] = count, 1
 
 
 def build_locate() -> Callable[..., None]:
-    def locate(window: Window, box: int, header: Integers, scratch: Floats) -> None:
-        header[ORIGIN] = box_origin(window, box)
-        changed, shrunk = not header[LISTED], False
+    def locate(port: Port, box: int, header: Integers, scratch: Floats) -> None:
+        window, origin, inside = port.window, 0, True
         for axis in range(window.rank - 1, -1, -1):
-            span, limits = window.spans[axis], header + (LIMITS + 3 * axis)
-            start = _start(span, box)
-            box //= span.boxes
-            before, after = _overhangs(span, start)
-            changed |= before != limits[0] or after != limits[1]
-            shrunk |= before > limits[0] or after > limits[1]
-            limits[0], limits[1], limits[2] = before, after, start
-        if not changed:
-            return
-        if shrunk:  # cells that were moved last time are padding now
-            clear(scratch + window.padded_at, window.padded_size)
-        cells, count = header + HEADER, 1
-        cells[0], cells[1] = 0, 0
-        for axis in range(window.rank):
-            count = _expand(cells, count, window.spans[axis], header[LIMITS + 3 * axis + 2])
-        header[COUNT], header[LISTED] = count, 1
+            span = window.spans[axis]
+            start, box = _peel(span, box)
+            header[STARTS + axis], origin = start, origin + start * span.stride
+            inside &= _overhangs(span, start) == (0, 0)
+        header[ORIGIN], header[IN_PLACE] = origin, port.in_place == ALWAYS or (port.in_place == INSIDE and inside)
+        if not header[IN_PLACE]:
+            _list_cells(window, header, scratch)
 
     return locate

@@ -75,6 +75,7 @@ class Port(NamedTuple):
     watch: int  # zero, unless this port sends out what paired axes have summed
     steps: list[Step]
     step_count: int
+    block_at: int  # in scratch: the band, the sums or the panels
     staging_at: int  # the untransformed box
     staging_size: int
     lines: Lines  # those that a job moves
@@ -109,7 +110,8 @@ class Plan(NamedTuple):
     image: Port
     weights: Port
     result: Port
-    multiply: int
+    multiply: int  # the address of the tile
+    multiply_last: int  # and of the one for a group's last filters, which may be narrower
     products: list[Product]
     in_place_products: list[Product]  # the same sums, for a box of the image that is not moved
     product_count: int
@@ -136,12 +138,9 @@ class Plan(NamedTuple):
     scratch_size: int
     cleared_size: int  # the rest is always written before it is read
     resident_at: int  # the words that say which blocks are held
-    band_at: int
     band_pitch: int
-    sums_at: int
     sums_pitch: int
     bias_at: int
-    panels_at: int
     panel_width: int
     panel_pitch: int
     block_size: int

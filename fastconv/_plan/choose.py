@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import blocking, strategy
 from .blocking import Blocking
-from .cost import Model, per_term
+from .cost import Model, panels_worth, per_term
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
@@ -46,7 +46,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     tile, forms = way.tile, way.forms(problem)
     terms = problem.channels * math.prod(len(form.products) for form in forms) / way.term_channels
     rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
-    panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * math.ceil(problem.filters / way.filter_lanes)
+    panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * panels_worth(problem, way)
     filled = rows if problem.gradient else max(rows, tile.short_rows)
     return terms * panels * filled * per_term(tile, problem.itemsize, True)[0] / tile.rows
 

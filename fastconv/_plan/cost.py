@@ -38,6 +38,14 @@ def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
 
 
+def panels_worth(problem: Problem, strategy: Strategy) -> float:
+    """A group's panels, with the last counted by the time of its tile."""
+    last, whole = (
+        per_term(tile, problem.itemsize, True)[0] for tile in (strategy.last_tile(problem.filters), strategy.tile)
+    )
+    return (problem.filters - 1) // strategy.filter_lanes + last / whole
+
+
 class Model:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
         self.problem, self.strategy, self.blocking, self.cpu = problem, strategy, blocking, cpu.current()
@@ -92,10 +100,11 @@ class Model:
         stores = (
             rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
         )
+        share = panels_worth(self.problem, self.strategy) / ceil(self.problem.filters, self.strategy.filter_lanes)
         return {
             "call": pieces,
-            "tile cycle": terms * (talls * tall_cycles + shorts * short_cycles),
-            "tile load": terms * loads,
+            "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
+            "tile load": share * terms * loads,
             "tile": count * pieces,
             "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
             "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / pieces, self.level1),

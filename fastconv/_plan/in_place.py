@@ -93,7 +93,7 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
 def weights(problem: Problem, strategy: Strategy) -> bool:
     """Whether it can: panels must be whole, and a vector's lanes adjacent. The cost model says whether it pays."""
     suits = {Lanes.FILTERS: problem.weights.channel == 1, Lanes.GROUPS: False}.get(strategy.lanes, True)
-    return suits and not any(strategy.paired) and problem.filters % strategy.filter_lanes == 0
+    return suits and not any(strategy.paired) and strategy.fills_lanes(problem)
 
 
 def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
@@ -105,8 +105,7 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
         Lanes.GROUPS: strides.group == 1 and not (problem.gradient and _crowds(problem, strategy, strides)),
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step == 1,
     }[strategy.lanes]
-    whole_lanes = problem.filters % strategy.filter_lanes == problem.groups % strategy.group_lanes == 0
-    if any(strategy.paired) or not suits or not whole_lanes:
+    if any(strategy.paired) or not suits or not strategy.fills_lanes(problem):
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):

@@ -132,13 +132,15 @@ def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -
     return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, width).address
 
 
-def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch) -> Port:
+def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch, block: range) -> Port:
+    """`block` is the scratch that the tile uses."""
     spans, dtype = side.spans, problem.dtype
     lane_stride = side.strides.group if strategy.lanes is Lanes.GROUPS else side.strides.channel
     steps, staging_at = side.mixing or ([], 0)
     list_words = locate.HEADER + 3 * (
         math.prod(span.most for span in spans) + max((span.most for span in spans), default=0)
     )
+    padded = range(staging_at, staging_at + side.size) if steps else block  # where cells are moved to
     watched = not side.inward and any(strategy.paired)
     return Port(
         inward=side.inward,
@@ -151,8 +153,8 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             channel_stride=side.strides.channel,
             plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
-            padded_at=staging_at,
-            padded_size=side.size if side.inward and steps else 0,
+            padded_at=padded.start,
+            padded_size=len(padded) if side.inward else 0,
         ),
         group_stride=side.strides.group,
         channels=side.channels,
@@ -163,17 +165,11 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         watch=kernel(transform.build_watch, dtype, scratch.line).address if watched else 0,
         steps=steps,
         step_count=len(steps),
+        block_at=block.start,
         staging_at=staging_at,
         staging_size=side.size,
         lines=NO_LINES,
     )
-
-
-def padded_in_place(port: Port, start: int, size: int) -> Port:
-    """A port with no transform moves straight into its blocks, so it is there that padding must be zero."""
-    if port.step_count or not port.inward:
-        return port
-    return port._replace(window=port.window._replace(padded_at=start, padded_size=size))
 
 
 def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: int) -> Port:

@@ -74,6 +74,19 @@ class Strategy(NamedTuple):
         """Whether one call moves all the band's channels, each to a plane, with no transform in between."""
         return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
 
+    def last_tile(self, filters: int) -> Tile:
+        """Along filters, the last panel needs only the columns that hold some."""
+        if self.lanes is not Lanes.FILTERS:
+            return self.tile
+        return self.tile._replace(columns=(filters - 1) % self.filter_lanes // self.tile.lanes + 1)
+
+    def fills_lanes(self, problem: Problem) -> bool:
+        """Whether every lane of every tile has a filter."""
+        columns = self.tile.columns - self.last_tile(problem.filters).columns
+        return (
+            (problem.filters + columns * self.tile.lanes) % self.filter_lanes == problem.groups % self.group_lanes == 0
+        )
+
     def row_padding(self, tiles: Any, length: Any) -> Any:
         """The cells that align a row of the band, so many tiles wide. Works on arrays too."""
         aligns = self.lanes is Lanes.PIXELS and not any(self.paired)

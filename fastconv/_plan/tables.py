@@ -10,7 +10,7 @@ from .._machine import cpu
 from .._machine.compiler import kernel
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
 from .layouts import Layout, Layouts
-from .ports import build_port, padded_in_place, prefetching
+from .ports import build_port, prefetching
 from .problem import Problem
 from .products import build_products
 from .scratch import Scratch
@@ -82,9 +82,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     resident_at = scratch.take_integers(resident)
 
     products, in_place_products = _products(layouts, image, weights, result, band_pitch)
-    image_port, weights_port, result_port = (
-        build_port(problem, strategy, layout.side, scratch) for layout in (image, weights, result)
-    )
+    image_port = build_port(problem, strategy, image.side, scratch, range(band_at, band_at + band_size))
+    weights_port = build_port(problem, strategy, weights.side, scratch, range(panels_at, panels_at))  # never padded
+    result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
     if _prefetches(problem, strategy):
         groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
         tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
@@ -92,10 +92,11 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
         result_port = prefetching(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
-        image=padded_in_place(image_port, band_at, band_size),
+        image=image_port,
         weights=weights_port,
-        result=padded_in_place(result_port, sums_at, result.size),
+        result=result_port,
         multiply=kernel(build_multiply, problem.dtype, *tile).address,
+        multiply_last=kernel(build_multiply, problem.dtype, *strategy.last_tile(problem.filters)).address,
         products=products,
         in_place_products=in_place_products,
         product_count=len(products),
@@ -120,12 +121,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,
         resident_at=resident_at,
-        band_at=band_at,
         band_pitch=band_pitch,
-        sums_at=sums_at,
         sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.result_in_place else sums_pitch,
         bias_at=bias_at,
-        panels_at=panels_at,
         panel_width=strategy.panel_width,
         panel_pitch=strategy.filter_lanes * problem.weights.channel if unpacked else panel_pitch,
         block_size=block_size,
