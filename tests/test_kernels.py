@@ -182,7 +182,9 @@ def test_inner_boxes_are_read_in_place_and_give_the_same_bits(lanes, stride, mod
     case = case if lanes is Lanes.PIXELS else case.channels_last()
     x, w, _ = case.operands(normal(rng))
     one_box = mock.patch.object(blocking, "_boxes", lambda *_: np.array([[1, 8, 16]]))
-    one_tile = only_strategies(lambda way: way.tile.rows == 8 and (way.tile.slide > 1) == (lanes is Lanes.GROUPS))
+    one_tile = only_strategies(
+        lambda way: way.tile.rows == 8 and (way.tile.slide > 1) == (lanes is Lanes.GROUPS) and not way.trims
+    )
     short_rows = mock.patch.object(in_place, "LONG_ROW", 1)
     with one_tile, on_path(path), planner(one_box, short_rows), every_kernel_guarded(at_end=stride == 1):
         with recorded_plans() as plans:
@@ -240,7 +242,8 @@ def test_boxes_that_do_not_divide_the_result(lanes, channels, overlaps, rng):
     case = case if lanes is Lanes.PIXELS else case.channels_last()
     x, w, _ = case.operands(small_integers(rng))
     one_box = mock.patch.object(blocking, "_boxes", lambda _, way: np.array([[1, 8, 2 * way.tile.lanes]]))
-    with on_path(Path(lanes, False, lanes is Lanes.PIXELS)), planner(one_box), recorded_plans() as plans:
+    untrimmed = only_strategies(lambda way: not way.trims)
+    with untrimmed, on_path(Path(lanes, False, lanes is Lanes.PIXELS)), planner(one_box), recorded_plans() as plans:
         np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
     assert plans[-1].result.in_place == overlaps
 

@@ -27,6 +27,7 @@ from .job import (
     expect,
     is_moved,
     locate,
+    located_recipe,
     open_job,
     operand,
 )
@@ -61,25 +62,19 @@ def _fetch_bias(job: Job, block: Block) -> None:
 
 
 @inlined
-def _tile_for(plan: Plan, first_filter: int) -> int:
-    return plan.multiply if first_filter + plan.filter_lanes < plan.filters else plan.multiply_last
-
-
-@inlined
-def _products(job: Job) -> list[Product]:
-    """Those that find their way in the located box of the image."""
-    return job.plan.products if is_moved(job, job.plan.image) else job.plan.in_place_products
+def _tile_for(plan: Plan, product: Product, first_filter: int) -> int:
+    return product.tile if first_filter + plan.filter_lanes < plan.filters else product.last_tile
 
 
 @inlined
 def _multiply_panels(job: Job, block: Block, band: Floats, panels: Floats, sums: Floats) -> None:
     """Product by product, so that each one's share of the band stays in cache for all the panels."""
-    plan, products, count = job.plan, _products(job), _panel_count(job.plan, block)
-    for index in range(plan.product_count):
-        product = products[index]
+    plan, recipe, count = job.plan, located_recipe(job), _panel_count(job.plan, block)
+    for index in range(recipe.product_count):
+        product = recipe.products[index]
         base = BIAS if product.takes_bias and job.task.has_bias else NOTHING
         for panel in range(count):
-            tile = _tile_for(plan, block.filter + panel * plan.filter_lanes)
+            tile = _tile_for(plan, product, block.filter + panel * plan.filter_lanes)
             weights, out = panels + panel * plan.panel_pitch, sums + panel * plan.sums_pitch
             bias = job.scratch + (plan.bias_at + panel * plan.panel_width)
             call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS)
@@ -160,12 +155,13 @@ def build_pack_weights() -> Callable[..., None]:
 
 @inlined
 def _add_panel(job: Job, band: Floats, group: int, first_filter: int, panel: Floats, base: int) -> None:
-    plan, products = job.plan, _products(job)
-    sums, tile = operand(job, plan.result, job.task.result, group, first_filter), _tile_for(plan, first_filter)
+    plan, recipe = job.plan, located_recipe(job)
+    sums = operand(job, plan.result, job.task.result, group, first_filter)
     if is_moved(job, plan.result):
         carry(job, plan.result, job.task.result, group, first_filter, sums)
-    for index in range(plan.product_count):
-        call(tile, products[index], band, sums, panel, base, sums, job.workspace + STREAMS)
+    for index in range(recipe.product_count):
+        product = recipe.products[index]
+        call(_tile_for(plan, product, first_filter), product, band, sums, panel, base, sums, job.workspace + STREAMS)
 
 
 @inlined
@@ -197,10 +193,12 @@ def build_weight_gradient() -> Callable[..., None]:
         panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.weights.block_at
         boxes = task.stop_box - task.first_box
         first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
+        base = NOTHING
         if first == stop or plan.ragged or _has_empty_lanes(plan, block):
             clear(panels, plan.block_size)
+            base = EARLIER
         for box in range(first, stop):
-            _add_box(job, task.first_box + box, block, panels, NOTHING if box == first else EARLIER)
+            _add_box(job, task.first_box + box, block, panels, base if box == first else EARLIER)
         if not plan.shared:
             carry_weights(job, block, panels)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
-from .locate import IN_PLACE, ORIGIN, box_origin
-from .records import Plan, Port, Task
+from .locate import IN_PLACE, KIND, ORIGIN, box_origin
+from .records import Plan, Port, Recipe, Task
 from .streams import aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
@@ -77,6 +77,11 @@ def channel_offset(port: Port, group: int, channel: int) -> int:
 def is_moved(job: Job, port: Port) -> bool:
     """Whether the located box goes through scratch."""
     return not _header(job, port)[IN_PLACE]
+
+
+@inlined
+def located_recipe(job: Job) -> Recipe:
+    return job.plan.recipes[_header(job, job.plan.image)[KIND]]
 
 
 @inlined

@@ -10,10 +10,10 @@ from .._axis import repeated_cell
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import clear
-from .records import ALWAYS, INSIDE, Port, Span, Window
+from .records import INSIDE, Port, Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
-ORIGIN, IN_PLACE, COUNT, LISTED, LIMITS = range(5)
+ORIGIN, IN_PLACE, KIND, COUNT, LISTED, LIMITS = range(6)
 STARTS = LIMITS + 2 * MAX_RANK  # per axis, how far the listed box overhangs the array at either end
 HEADER = STARTS + MAX_RANK  # and where the present box starts
 
@@ -65,19 +65,17 @@ def _expand(cells: Integers, count: int, span: Span, start: int) -> int:
 
 
 @inlined
-def _peel(span: Span, box: int) -> tuple[int, int]:
-    """Where a box starts along its last axis, and its number among the others."""
-    if span.boxes == 1:  # where jobs are short, divisions show
-        return 0, box
-    rest, index = divmod(box, span.boxes)
-    return min(index * span.advance, span.last), rest
+def _peel(span: Span, box: int) -> tuple[int, int, int]:
+    """A box's number among the earlier axes, then its number and its start along this one."""
+    rest, index = divmod(box, span.boxes) if span.boxes > 1 else (box, 0)  # where jobs are short, divisions show
+    return rest, index, min(index * span.advance, span.last)
 
 
 @inlined
 def box_origin(window: Window, box: int) -> int:
     origin = 0
     for axis in range(window.rank - 1, -1, -1):
-        start, box = _peel(window.spans[axis], box)
+        box, _, start = _peel(window.spans[axis], box)
         origin += start * window.spans[axis].stride
     return origin
 
@@ -109,13 +107,17 @@ def _list_cells(window: Window, header: Integers, scratch: Floats) -> None:
 
 def build_locate() -> Callable[..., None]:
     def locate(port: Port, box: int, header: Integers, scratch: Floats) -> None:
-        window, origin, inside = port.window, 0, True
+        window, origin, inside, kind, kinds = port.window, 0, True, 0, 1
         for axis in range(window.rank - 1, -1, -1):
             span = window.spans[axis]
-            start, box = _peel(span, box)
+            box, index, start = _peel(span, box)
             header[STARTS + axis], origin = start, origin + start * span.stride
             inside &= _overhangs(span, start) == (0, 0)
-        header[ORIGIN], header[IN_PLACE] = origin, port.in_place == ALWAYS or (port.in_place == INSIDE and inside)
+            kind += kinds * (index - min(max(index - span.model, 0), span.copies))
+            kinds *= span.boxes - span.copies
+        header[ORIGIN], header[KIND], header[IN_PLACE] = origin, kind, port.in_place
+        if port.in_place == INSIDE:
+            header[KIND] = header[IN_PLACE] = inside
         if not header[IN_PLACE]:
             _list_cells(window, header, scratch)
 

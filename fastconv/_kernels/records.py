@@ -15,6 +15,8 @@ class Span(NamedTuple):
     boxes: int
     advance: int  # cells from one box's origin to the next
     last: int  # no box starts beyond this
+    model: int  # each box is a kind of its own, but for those that follow this one
+    copies: int
     runs: Integers  # (position from the origin, offset in scratch, length) triples
     run_count: int
     step: int  # between the cells of a run; only a planar window's last axis has runs of several
@@ -84,6 +86,8 @@ class Port(NamedTuple):
 class Product(NamedTuple):
     """One of the matrix products that make a box: a slot's, or a stretch of its terms. It is summed in registers."""
 
+    tile: int  # the address of its kernel
+    last_tile: int  # and of the one for a group's last filters, which may be narrower
     rows: Integers  # (left offset, out offset) pairs
     row_count: int  # whole tiles
     tall_count: int  # of those rows, how many go to tiles of full height
@@ -104,17 +108,20 @@ class Product(NamedTuple):
     tap_pitch: int  # and between its taps in the panel
 
 
+class Recipe(NamedTuple):
+    """The products that make one kind of box."""
+
+    products: list[Product]
+    product_count: int
+
+
 class Plan(NamedTuple):
     """A whole pass. A job is one or more boxes of the image, times one block of the weights."""
 
     image: Port
     weights: Port
     result: Port
-    multiply: int  # the address of the tile
-    multiply_last: int  # and of the one for a group's last filters, which may be narrower
-    products: list[Product]
-    in_place_products: list[Product]  # the same sums, for a box of the image that is not moved
-    product_count: int
+    recipes: list[Recipe]  # by the kind of the image's box
     first_weight: int  # the offset of the first tap that meets more than padding
 
     groups: int
@@ -129,7 +136,7 @@ class Plan(NamedTuple):
     filter_blocks: int
     blocks: int
     chunk: int  # channels of a panel that are packed at once
-    ragged: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes
+    ragged: int  # whether a gradient's first product may leave some of what is unpacked unwritten
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
     resident: int  # how many blocks a thread's scratch holds

@@ -43,6 +43,13 @@ class Tile(NamedTuple):
     vectors: int  # `Vectors`
     slide: int = 1  # taps in one term. They lie down the image, as the tile's rows do, so rows share their loads
     stride: int = 1  # of a sliding tile: its rows lie this many taps apart
+    above: int = 0  # and it leaves out so many of its first and last cells, which are padding
+    below: int = 0
+
+    @property
+    def cells(self) -> int:
+        """That it reads for one term."""
+        return (self.rows - 1) * self.stride + self.slide
 
     @property
     def may_repeat(self) -> bool:
@@ -129,7 +136,7 @@ def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
 @intrinsic
 def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any) -> Any:
     """`sums[row][column] + starts[row][term.first] * right[term.second + column]`, for the whole tile."""
-    rows, columns, _, _, slide, stride = sums.tile
+    rows, columns, _, _, slide, stride, above, below = sums.tile
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         totals, starts, right, term, pitches = arguments
@@ -151,7 +158,11 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
             return emitter.read(Vectors.RIGHT, emitter.at(start, right_offset))
 
         # The shorter side stays in registers while the longer streams by.
-        places = itertools.product(range(rows), range(columns), range(slide))
+        places = [
+            (row, column, tap)
+            for row, column, tap in itertools.product(range(rows), range(columns), range(slide))
+            if above <= row * stride + tap < sums.tile.cells - below
+        ]
         by_right = rows < columns or rows * stride <= slide
         for row, column, tap in sorted(
             places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)
@@ -272,6 +283,7 @@ def _run(sums: Any, operands: _Operands, row: int, lane: int) -> None:
 def build_multiply(*shape: int) -> Callable[..., None]:
     tile = Tile(*shape)
     tall, short, lanes, may_repeat = tile.rows, tile.short_rows, tile.lanes, tile.may_repeat
+    ends_short = tile.slide == 1  # a sliding tile takes whole columns, and need not be compiled twice
     tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))
 
     def multiply(
@@ -284,7 +296,7 @@ def build_multiply(*shape: int) -> Callable[..., None]:
             for lane in range(0, width, lanes):
                 _run(_zeros(left, tall_shape), operands, row, lane)
             row += tall
-        while row < product.row_count:
+        while ends_short and row < product.row_count:
             for lane in range(0, width, lanes):
                 _run(_zeros(left, short_shape), operands, row, lane)
             row += short

@@ -47,6 +47,8 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     terms = problem.channels * math.prod(len(form.products) for form in forms) / way.term_channels
     rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
     panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * panels_worth(problem, way)
+    if way.trims:
+        terms *= math.prod(edges.live / edges.form.tiles for edges in way.edges(problem))
     filled = rows if problem.gradient else max(rows, tile.short_rows)
     return terms * panels * filled * per_term(tile, problem.itemsize, True)[0] / tile.rows
 
@@ -58,7 +60,7 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
     return [
         (cycles, way)
         for cycles, way in ranked
-        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar, way.tile.rows > 1), cycles)
+        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar, way.trims, way.tile.rows > 1), cycles)
     ]
 
 
@@ -95,5 +97,6 @@ def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
     model = Model(problem, way, planned)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
-    part_boxes = min(ADDITIONS_PER_PART / way.stretches(model.traffic.rows), CYCLES_PER_PART / box_cycles)
+    additions = sum(count * way.stretches(pixels) for count, pixels, _ in model.pieces())
+    part_boxes = min(ADDITIONS_PER_PART / additions, CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

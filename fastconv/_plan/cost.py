@@ -4,6 +4,7 @@ Blockings come as arrays, so one evaluation compares them all. Nothing is timed 
 """
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -30,9 +31,7 @@ UNEVEN = 0.15  # of a job: threads start late, and do not end together
 def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     """(cycles, loads) per tap: two multiply-adds or two loads a cycle, and four cycles between additions to a sum."""
     element = -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-    left = ((tile.rows - 1) * tile.stride + tile.slide) * (
-        element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1
-    )
+    left = tile.cells * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
@@ -88,7 +87,7 @@ class Model:
             for height in (tile.rows, tile.short_rows)
         )
         count, loads = talls + shorts, talls * tall_loads + shorts * short_loads
-        pieces = self.strategy.stretches(terms)
+        stretches = self.strategy.stretches(terms)
         # The right side should stay in level 1 from tile to tile, beside the left and the table of terms.
         sides = (tile.columns, Vectors.RIGHT), (tile.rows, Vectors.LEFT)
         right_lines, left_lines = (
@@ -96,20 +95,48 @@ class Model:
             for count, side in sides
         )
         term_lines = (right_lines + left_lines + 0.25) / tile.slide
-        wide = self.problem.gradient and self.strategy.repeats > 1  # each term takes a line of either side
+        # In a gradient along groups, each term may take a line of either side.
+        wide = np.maximum(self.strategy.repeats > 1, self.traffic.image_in_place) * (
+            self.problem.gradient and self.strategy.lanes is Lanes.GROUPS
+        )
         stores = (
-            rows * pieces * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
+            rows * stretches * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
         )
         share = panels_worth(self.problem, self.strategy) / ceil(self.problem.filters, self.strategy.filter_lanes)
         return {
-            "call": pieces,
+            "call": stretches,
             "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
             "tile load": share * terms * loads,
-            "tile": count * pieces,
-            "level 2 right line": count * terms * right_lines * spill(terms / pieces * term_lines, self.level1),
-            "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / pieces, self.level1),
+            "tile": count * stretches,
+            "level 2 right line": count * terms * right_lines * spill(terms / stretches * term_lines, self.level1),
+            "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / stretches, self.level1),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
+
+    def pieces(self) -> list[tuple[Any, Any, float]]:
+        """Of an average box: how many pieces there are of each shape, their pixels, and their share of the taps."""
+        if not self.strategy.trims:
+            return [(1, self.traffic.rows, 1)]
+        axes = []
+        for axis, (edges, extent) in enumerate(zip(self.strategy.edges(self.problem), self.traffic.box, strict=True)):
+            boxes, inner = ceil(edges.form.tiles, extent), len(edges.interior)
+            if self.strategy.tile.slide > 1 and axis == len(self.problem.axes) - 2:
+                axes.append([(1, extent, edges.live / edges.form.tiles)])
+                continue
+            pixels = np.where(boxes > 1, extent, max(inner, 1))
+            rim = [(edges.rim / boxes, 1, (edges.live - inner) / edges.rim)] if edges.rim else []
+            axes.append([(inner / boxes / pixels, pixels, 1), *rim])
+        return [tuple(map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
+
+    def _multiply_box(self, taps: Any, targets: float) -> Work:
+        """One slot of one panel."""
+        order = -1 if self.problem.gradient else 1
+        return total(
+            *(
+                (count, self._multiply(*(pixels, taps * share)[::order], targets))
+                for count, pixels, share in self.pieces()
+            )
+        )
 
     def _carry_weights(self) -> Work:
         return total((self.group_panels * self.panels * self.blocking.channel_span, self.traffic.weights()))
@@ -133,7 +160,7 @@ class Model:
             "level 3 line": self.block * spill(self._kept(), self.level2),
         }
         return jobs, total(
-            (jobs * self.panels * self.slots, self._multiply(traffic.rows, terms, targets)),
+            (jobs * self.panels * self.slots, self._multiply_box(terms, targets)),
             (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
             (jobs * contended, {"shared line": 3 * self.blocking.filter_span * self.strategy.stretches(terms)}),
             (jobs * self.panels, traffic.result()),
@@ -211,7 +238,7 @@ class Model:
         return jobs, total(
             (
                 bands * self.panels * self.slots,
-                self._multiply(self.products * blocking.channel_span / self.slots, traffic.rows, 1),
+                self._multiply_box(self.products * blocking.channel_span / self.slots, 1),
             ),
             (bands * self.panels, traffic.result()),
             (bands * self.band_blocks, traffic.image()),

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._axis import Axis
 from .._machine import cpu
-from .pairing import Form
+from .edges import Edges
 from .problem import LEVEL1_WAY_BYTES, Problem, Strides
 from .strategy import Lanes, Strategy
 
@@ -41,6 +40,13 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
 
+def _covers(problem: Problem, strategy: Strategy, tiles: int, extent: Any) -> Any:
+    """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
+    if strategy.trims and strategy.tile.slide == 1:
+        return True
+    return extent <= tiles if _may_repeat_pixels(problem, strategy) else tiles % extent == 0
+
+
 def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
     """A copy of planes is compact and aligned, whereas they may all start in a few of the cache's sets."""
     panels = problem.filters / strategy.filter_lanes * math.prod(form.slots for form in strategy.forms(problem))
@@ -67,13 +73,11 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
     return strides.channel == 1 or (strategy.lanes is Lanes.FILTERS and problem.channels <= FEW_CHANNELS)
 
 
-def _inside(axis: Axis, form: Form, extent: Any) -> Any:
+def _inside(edges: Edges, extent: Any) -> Any:
     """The share of the boxes along an axis that read no padding."""
-    cells = [product.cells[0][0] for product in form.products]
-    first, last = -(min(cells) // form.input_step), (axis.inputs - 1 - max(cells)) // form.input_step  # such tiles
-    boxes = np.ceil(form.tiles / extent)
-    stop = boxes if last >= form.tiles - 1 else (last + 1) // extent
-    return np.maximum(stop - np.ceil(max(first, 0) / extent), 0) / boxes
+    boxes = np.ceil(edges.form.tiles / extent)
+    stop = boxes if edges.interior.stop == edges.form.tiles else edges.interior.stop // extent
+    return np.maximum(stop - np.ceil(edges.interior.start / extent), 0) / boxes
 
 
 def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_span: Any) -> Any:
@@ -81,9 +85,11 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
     if any(strategy.paired) or not _suits_image(problem, strategy):
         return 0
     share = _whole_vectors(problem, strategy, box) & (problem.channels % channel_span == 0)
-    for axis, form, extent in zip(problem.axes, strategy.forms(problem), box, strict=True):
-        fits = form.tiles % extent == 0 if problem.gradient else extent <= form.tiles
-        share = share * fits * _inside(axis, form, extent)
+    if strategy.trims:  # it reads nothing beyond the array
+        return share
+    for edges, extent in zip(strategy.edges(problem), box, strict=True):
+        fits = edges.form.tiles % extent == 0 if problem.gradient else extent <= edges.form.tiles
+        share = share * fits * _inside(edges, extent)
     worth_cutting = (problem.filters <= FEW_PANELS * strategy.filter_lanes) & (
         strategy.lanes is not Lanes.PIXELS or box[-1] >= LONG_ROW
     )
@@ -109,6 +115,5 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        may_overlap = _may_repeat_pixels(problem, strategy) and axis.outputs % form.output_step == 0
-        fits = fits & (extent <= form.tiles if may_overlap else axis.outputs % (extent * form.output_step) == 0)
+        fits = fits & (axis.outputs % form.output_step == 0) & _covers(problem, strategy, form.tiles, extent)
     return fits

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
 from .blocking import Blocking
+from .edges import Edges
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
@@ -37,7 +38,8 @@ class Layouts:
         share = in_place.image(problem, strategy, box, self.channel_span)
         self.image_in_place = ALWAYS if share == 1 else INSIDE if share else NEVER
         self.result_in_place = bool(in_place.result(problem, strategy, box))
-        self.steps_back = share > 0 or self.result_in_place  # so that the last box need not overhang the array
+        # So that the last box need not overhang the array. If trimmed, only a sliding tile would.
+        self.steps_back = strategy.tile.slide > 1 if strategy.trims else share > 0 or self.result_in_place
 
     def image(self) -> Layout:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""
@@ -84,7 +86,9 @@ class Layouts:
         offsets = np.arange(len(share.strands)) * length * pitch
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back)
-        return with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
+        span = with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
+        alike = Edges(geometry, form).alike(extent) if self.strategy.trims else range(span.boxes)
+        return span._replace(model=alike.start, copies=len(alike) - 1)
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]
@@ -192,9 +196,11 @@ class Layouts:
             ]
         return starts, pitches, math.prod(shape) * strategy.panel_width
 
-    def pixels(self, image: Layout) -> np.ndarray:
-        """The (band, sums) offsets of a box's tiles or vectors."""
+    def pixels(self, image: Layout, tiles: Sequence[range]) -> np.ndarray:
+        """The (band, sums) offsets of these tiles of a box. None can be left out of a row of vectors."""
         tile, (starts, pitches, _) = self.strategy.tile, self._grid(image)
+        if self.strategy.lanes is not Lanes.PIXELS:
+            starts = list(map(np.array, tiles))
         table = [
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
             for side in (image.tile_pitches, pitches)
@@ -203,15 +209,6 @@ class Layouts:
         if tile.slide > 1:  # each tile takes a column
             pixels = pixels.reshape(-1, tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
         return pixels
-
-    def needed_pixels(self) -> list[list[np.ndarray]]:
-        """Per axis and slot, the tiles of a box that it serves. At an odd end, a tile's second output is never used."""
-        found = []
-        for axis, form, extent in zip(self.problem.axes, self.forms, self.box, strict=True):
-            origins = form.origin(np.arange(extent)) * form.output_step
-            firsts = [min(form.positions[output] for output, _ in feeds) for feeds in steps.transposed(form.outputs)]
-            found.append([origins + first < axis.outputs for first in firsts])
-        return found
 
     def _plane(self, size: int) -> int:
         """A transform writes many planes side by side, in whole vectors."""

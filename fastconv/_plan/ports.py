@@ -30,19 +30,21 @@ def _span(size: int, stride: int, boxes: int, advance: int, runs: np.ndarray, st
     runs = runs[np.argsort(runs[:, 0], kind="stable")]
     high = (runs[:, 0] + (runs[:, 2] - 1) * step).max() + 1
     return Span(
-        size,
-        stride,
-        boxes,
-        advance,
-        (boxes - 1) * advance,
-        runs,
-        len(runs),
-        step,
-        int(runs[0, 0]),
-        int(high),
-        ZEROS,
-        1,
-        len(runs),
+        size=size,
+        stride=stride,
+        boxes=boxes,
+        advance=advance,
+        last=(boxes - 1) * advance,
+        model=0,
+        copies=boxes - 1,
+        runs=runs,
+        run_count=len(runs),
+        step=step,
+        low=int(runs[0, 0]),
+        high=int(high),
+        border=ZEROS,
+        unit=1,
+        most=len(runs),
     )
 
 
@@ -83,7 +85,7 @@ class Tiling(NamedTuple):
             )
         boxes, advance = -(-form.tiles // extent), form.origin(extent) * step
         span = _span(size, stride, boxes, advance, strands, form.origin(1) * step if planar else 1)
-        return span._replace(last=(form.tiles - extent) * step) if steps_back else span
+        return span._replace(last=max(0, form.tiles - extent) * step) if steps_back else span
 
 
 class Side(NamedTuple):
@@ -154,7 +156,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
             padded_at=padded.start,
-            padded_size=len(padded) if side.inward else 0,
+            padded_size=len(padded) if side.inward and not strategy.trims else 0,
         ),
         group_stride=side.strides.group,
         channels=side.channels,

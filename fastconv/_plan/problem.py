@@ -28,9 +28,10 @@ def _rounded(size: int) -> int:
 
 
 def _nominal_axis(axis: Axis) -> Axis:
-    if max(axis.inputs, axis.outputs) <= EXACT_SIZES:
-        return axis
-    return axis._replace(inputs=_rounded(axis.inputs), outputs=_rounded(axis.outputs))
+    """With a round number of outputs, and the same padding."""
+    outputs, stride = _rounded(axis.outputs), axis.stride
+    more = -axis.outputs // stride - -outputs // stride if axis.transposed else (outputs - axis.outputs) * stride
+    return axis._replace(inputs=axis.inputs + more, outputs=outputs)
 
 
 def _packed(strides: Strides, groups: int, channels: int, sizes: list[int]) -> Strides:

@@ -2,56 +2,51 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.records import Product
-from .._kernels.tile import Tile
+from .._kernels.records import Product, Recipe
+from .._kernels.tile import Tile, build_multiply
+from .._machine.compiler import kernel
+from . import steps
 from .blocking import CHANNEL_UNIT
+from .edges import Edges, Piece
 from .layouts import Layout, Layouts
 from .pairing import Form
 from .steps import outer_sum
-from .strategy import Lanes, Strategy, covering
-
-Result = TypeVar("Result")
+from .strategy import covering
 
 
-def _taps(
-    forms: list[Form], strategy: Strategy, image: Layout, weights: Layout, channels: np.ndarray
-) -> Iterator[tuple[np.ndarray, int, int]]:
-    """Per slot, the (band, panel) offsets of its products for all `channels`, and where in each they count from."""
-    members = []
-    for form in forms:
-        owners = np.array([product.slot for product in form.products])
-        members.append(
-            np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=form.slots))[:-1])
-        )
-    if strategy.tile.slide > 1:
-        members[-2] = [taps[:: strategy.tile.slide] for taps in members[-2]]
-    tables: dict[bytes, np.ndarray] = {}
-    for chosen in itertools.product(*members):
-        sides = [
-            outer_sum([places[which] for places, which in zip(side.places, chosen, strict=True)])
-            for side in (image, weights)
-        ]
-        products = np.stack(sides, axis=1)
-        start = products[0].copy() if len(products) else np.zeros(2, np.int64)
-        products -= start
-        if (pattern := products.tobytes()) not in tables:
-            # One order for every layout, since it decides the bits: by units of channels, then by taps.
-            units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
-            tables[pattern] = np.concatenate([(products[:, None] + unit).reshape(-1, 2) for unit in units])
-        yield tables[pattern], int(start[0]), int(start[1])
+def _whole_pieces(layouts: Layouts, axis: int) -> list[Piece]:
+    """Per slot, its products and the tiles that it serves. At an odd end, a tile's second output is never used."""
+    form, tiles, slide = layouts.forms[axis], range(layouts.box[axis]), layouts.strategy.tile.slide
+    members: list[list[int]] = [[] for _ in range(form.slots)]
+    for index, product in enumerate(form.products):
+        members[product.slot].append(index)
+    if slide > 1 and axis == layouts.last - 1:
+        return [Piece(tiles, tuple(members[0][::slide]))]
+    room = layouts.problem.axes[axis].outputs - form.origin(np.array(tiles)) * form.output_step
+    firsts = [min(form.positions[output] for output, _ in feeds) for feeds in steps.transposed(form.outputs)]
+    return [Piece(tiles[: (room > first).sum()], tuple(some)) for some, first in zip(members, firsts, strict=True)]
 
 
-def _served(layouts: Layouts, pixels: np.ndarray) -> Iterator[np.ndarray]:
-    """Per slot, the pixels whose outputs it feeds. None can be left out of a vector, or of a sliding tile."""
-    separable = layouts.strategy.lanes is not Lanes.PIXELS and layouts.strategy.tile.slide == 1
-    for masks in itertools.product(*layouts.needed_pixels()):
-        whole = not separable or all(mask.all() for mask in masks)
-        yield pixels if whole else pixels[functools.reduce(np.logical_and.outer, masks).ravel()]
+def _kinds(layouts: Layouts, image: Layout, axis: int) -> Iterator[list[list[Piece]]]:
+    """Per kind of box along an axis, and per slot, its pieces."""
+    span, form, tile = image.side.spans[axis], layouts.forms[axis], layouts.strategy.tile
+    wholes = _whole_pieces(layouts, axis)
+    if not layouts.strategy.trims:
+        yield [[whole] for whole in wholes]
+        return
+    edges = Edges(layouts.problem.axes[axis], form)
+    for index in (*range(span.model), *range(span.model + span.copies, span.boxes)):
+        start = min(index * span.advance, span.last) // form.input_step
+        box = range(start, start + layouts.box[axis])
+        if tile.slide > 1 and axis == layouts.last - 1:
+            yield [list(edges.sliding_pieces(box, tile))]
+        else:
+            yield [list(edges.pieces(box, whole.products)) for whole in wholes]
 
 
 class _Destination(NamedTuple):
@@ -85,10 +80,9 @@ def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
         yield _Destination(stored[slots], addends, takes_bias=len(outputs) == len(slots))
 
 
-def _covered(tile: Tile, rows: np.ndarray) -> tuple[np.ndarray, int]:
-    """`rows`, filled up to whole tiles, and how many of them go to tall ones."""
-    talls, shorts = map(int, covering(tile, len(rows)))
-    return rows[np.minimum(np.arange(talls * tile.rows + shorts * tile.short_rows), len(rows) - 1)], talls * tile.rows
+class _Table(NamedTuple):
+    offsets: np.ndarray
+    tall_count: int = 0  # see `Product`
 
 
 def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int, int]:
@@ -99,59 +93,87 @@ def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 
-def _stretches(strategy: Strategy, terms: np.ndarray) -> list[np.ndarray]:
-    """No terms make one too, since the outputs must still be written."""
-    return np.array_split(terms, max(1, int(strategy.stretches(len(terms) * strategy.tile.slide))))
+class _Writer:
+    """Slots and pieces that need equal tables share them."""
 
+    def __init__(self, layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray) -> None:
+        self.layouts, self.strategy, self.gradient = layouts, layouts.strategy, layouts.problem.gradient
+        self.image, self.weights = image, weights
+        self.units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
+        right, out = (result, weights) if self.gradient else (weights, result)
+        self.pitches = (
+            *(self.strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch),
+            *_slide_pitches(self.strategy.tile, image, weights),
+        )
+        self.taps, self.pixels = functools.cache(self._taps), functools.cache(self._pixels)
 
-def _by_identity(function: Callable[[np.ndarray], Result]) -> Callable[[np.ndarray], Result]:
-    """Slots that share a table go on sharing what is made from it."""
-    made: dict[int, tuple[np.ndarray, Result]] = {}
+    def _as_rows(self, table: np.ndarray) -> list[_Table]:
+        """Filled up to whole tiles."""
+        tile = self.strategy.tile
+        talls, shorts = map(int, covering(tile, len(table)))
+        filled = np.minimum(np.arange(talls * tile.rows + shorts * tile.short_rows), len(table) - 1)
+        return [_Table(table[filled], talls * tile.rows)] if len(table) else []
 
-    def remembered(table: np.ndarray) -> Result:
-        if id(table) not in made:
-            made[id(table)] = table, function(table)
-        return made[id(table)][1]
+    def _as_terms(self, table: np.ndarray) -> list[_Table]:
+        """In stretches."""
+        count = int(self.strategy.stretches(len(table) * self.strategy.tile.slide))
+        return list(map(_Table, np.array_split(table, count)))
 
-    return remembered
+    def _taps(self, offsets: bytes) -> list[_Table]:
+        """One order for every layout, since it decides the bits: by units of channels, then by taps."""
+        taps = np.frombuffer(offsets, np.int64).reshape(-1, 1, 2)
+        table = np.concatenate([(taps + unit).reshape(-1, 2) for unit in self.units])
+        return self._as_rows(table) if self.gradient else self._as_terms(table)
 
+    def _pixels(self, tiles: tuple[range, ...]) -> list[_Table]:
+        table = self.layouts.pixels(self.image, tiles)
+        return self._as_terms(table) if self.gradient else self._as_rows(table)
 
-def build_products(
-    layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray
-) -> list[Product]:
-    strategy, gradient = layouts.strategy, layouts.problem.gradient
-    tile, taps = strategy.tile, _taps(layouts.forms, strategy, image, weights, channels)
-    right, out = (result, weights) if gradient else (weights, result)
-    pitches = (
-        strategy.group_lanes,
-        right.side.channel_pitch,
-        out.side.channel_pitch,
-        *_slide_pitches(tile, image, weights),
-    )
-    covered = _by_identity(functools.partial(_covered, tile))
-    stretches = _by_identity(functools.partial(_stretches, strategy))
+    def _tiles(self, above: int, below: int) -> list[int]:
+        problem = self.layouts.problem
+        tiles = self.strategy.tile, self.strategy.last_tile(problem.filters)
+        return [
+            kernel(build_multiply, problem.dtype, *tile._replace(above=above, below=below)).address for tile in tiles
+        ]
 
-    def products(
-        rows: np.ndarray, terms: np.ndarray, left_at: int, right_at: int, to: _Destination
-    ) -> Iterator[Product]:
-        whole, tall = covered(rows)
-        pieces = stretches(terms)
-        for stretch in pieces:
-            settles_nans = stretch is pieces[-1] and not layouts.paired  # paired NaNs are summed again
+    def products(self, pieces: tuple[Piece, ...], to: _Destination) -> Iterator[Product]:
+        """Of one piece along each axis."""
+        tiles, chosen, cuts = zip(*pieces, strict=True)
+        sides = [
+            outer_sum([places[list(some)] for places, some in zip(side.places, chosen, strict=True)])
+            for side in (self.image, self.weights)
+        ]
+        offsets = np.stack(sides, axis=1)
+        band_at, right_at = start = offsets[:1].sum(axis=0)
+        rows, terms = self.pixels(tiles), self.taps((offsets - start).tobytes())
+        if self.gradient:
+            rows, terms, right_at, to = terms, rows, to.at, _Destination(right_at)
+        for (whole, tall), stretch in itertools.product(rows, terms):
+            settles_nans = stretch is terms[-1] and not self.layouts.paired  # paired NaNs are summed again
             yield Product(
-                *(whole, len(whole), tall, stretch, len(stretch), left_at, right_at, to.at),
+                *self._tiles(*max(cuts)),
+                *(whole, len(whole), tall, stretch.offsets, len(stretch.offsets), band_at, right_at, to.at),
                 *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias, settles_nans),
-                *pitches,
+                *self.pitches,
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
 
-    served = _served(layouts, layouts.pixels(image))
-    if gradient:
-        slots = [
-            products(rows, terms, band_at, sums_at, _Destination(panel_at))
-            for (rows, band_at, panel_at), terms, sums_at in zip(taps, served, outer_sum(result.places), strict=True)
-        ]
+
+def build_recipes(
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray
+) -> list[Recipe]:
+    """One per kind of box. `channels` are their (band, panel) offsets."""
+    writer, recipes = _Writer(layouts, image, weights, result, channels), []
+    if layouts.problem.gradient:
+        sums = list(map(_Destination, outer_sum(result.places)))
     else:
-        destinations = _destinations(layouts.forms, result)
-        slots = [products(rows, *terms, to) for rows, terms, to in zip(served, taps, destinations, strict=True)]
-    return list(itertools.chain(*slots))
+        sums = list(_destinations(layouts.forms, result))
+    for kind in itertools.product(*(_kinds(layouts, image, axis) for axis in range(len(layouts.box)))):
+        products = [
+            product
+            for slot, to in zip(itertools.product(*kind), sums, strict=True)
+            for pieces in itertools.product(*slot)
+            for product in writer.products(pieces, to)
+        ]
+        recipes.append(Recipe(products, len(products)))
+    return recipes

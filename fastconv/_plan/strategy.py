@@ -10,6 +10,7 @@ import numpy as np
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
+from .edges import Edges
 from .pairing import Form, form
 from .problem import Problem, Strides
 
@@ -22,6 +23,8 @@ FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so t
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
 WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
+MOST_PIECES = 128  # into which trimming may cut an image: each takes time to plan,
+MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
 
 
@@ -42,11 +45,12 @@ class Strategy(NamedTuple):
     planar: bool  # whether the band keeps each channel's plane apart
     depth: int  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
     repeats: int = 1  # of a tile along groups, side by side
+    trims: bool = False  # whether taps that meet padding are left out
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
-        return self.paired, self.tile.slide, self.term_channels
+        return self.paired, self.tile.slide, self.term_channels, self.trims
 
     @property
     def term_channels(self) -> int:
@@ -94,10 +98,13 @@ class Strategy(NamedTuple):
 
     def stretches(self, terms: Any) -> Any:
         """Into how many a sum is cut, counting each tap of a sliding term. Works on arrays too."""
-        return np.ceil(terms / (self.depth * self.tile.slide))
+        return np.maximum(np.ceil(terms / (self.depth * self.tile.slide)), 1)  # an empty sum is written too
 
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
+
+    def edges(self, problem: Problem) -> list[Edges]:
+        return list(map(Edges, problem.axes, self.forms(problem)))
 
 
 def largest_divisor(number: int, most: int) -> int:
@@ -237,7 +244,18 @@ def _repeats(problem: Problem, tile: Tile) -> list[int]:
     return sorted({1, *(largest_divisor(vectors, most) for most in limits)})
 
 
+def _may_trim(problem: Problem, way: Strategy) -> bool:
+    """A vector of pixels would meet padding in only some of its lanes."""
+    if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
+        return False
+    pieces = math.prod(1 + edges.rim for edges in way.edges(problem))
+    few = 1 < pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / (problem.channels * problem.taps))
+    return few and (way.tile.slide == 1 or way.tile.slide == problem.axes[-2].taps)
+
+
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    for way in _ways(problem, may_pair):
-        for repeats in _repeats(problem, way[1]):
-            yield Strategy(*way, _depth(problem, *way[:2]), repeats)
+    for fields in _ways(problem, may_pair):
+        for repeats in _repeats(problem, fields[1]):
+            yield (way := Strategy(*fields, _depth(problem, *fields[:2]), repeats))
+            if _may_trim(problem, way):
+                yield way._replace(trims=True)

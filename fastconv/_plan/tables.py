@@ -4,15 +4,13 @@ import math
 
 import numpy as np
 
-from .._kernels.records import ALWAYS, Plan, Product
-from .._kernels.tile import build_multiply
+from .._kernels.records import ALWAYS, Plan, Recipe
 from .._machine import cpu
-from .._machine.compiler import kernel
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
 from .layouts import Layout, Layouts
 from .ports import build_port, prefetching
 from .problem import Problem
-from .products import build_products
+from .products import build_recipes
 from .scratch import Scratch
 from .strategy import Lanes, Strategy, largest_divisor
 
@@ -37,24 +35,19 @@ def _prefetches(problem: Problem, strategy: Strategy) -> bool:
     return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
 
 
-def _products(
-    layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int
-) -> tuple[list[Product], list[Product]]:
-    """For a box in the band, and for one in place. They sum in the same order, and so give the same bits."""
-    problem, strategy = layouts.problem, layouts.strategy
+def _recipes(layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int) -> list[Recipe]:
+    """For boxes in the band, then for those in place. They sum in the same order, and so give the same bits."""
+    problem, strategy, recipes = layouts.problem, layouts.strategy, []
     channels = np.arange(0, layouts.channel_span, strategy.term_channels)
     in_panel = channels * (problem.weights.axes[0] if weights.side.in_place else strategy.panel_width)
-
-    def products(source: Layout, offsets: np.ndarray) -> list[Product]:
-        return build_products(layouts, source, weights, result, np.stack([offsets, in_panel], axis=1))
-
-    unmoved = (
-        products(layouts.unmoved_image(image.side), channels * problem.image.channel) if image.side.in_place else []
-    )
-    if image.side.in_place == ALWAYS:
-        return unmoved, unmoved
-    blocks, lanes = np.divmod(channels, strategy.channel_lanes)
-    return products(image, blocks * band_pitch + lanes), unmoved
+    if image.side.in_place != ALWAYS:
+        blocks, lanes = np.divmod(channels, strategy.channel_lanes)
+        offsets = np.stack([blocks * band_pitch + lanes, in_panel], axis=1)
+        recipes += build_recipes(layouts, image, weights, result, offsets)
+    if image.side.in_place:
+        offsets = np.stack([channels * problem.image.channel, in_panel], axis=1)
+        recipes += build_recipes(layouts, layouts.unmoved_image(image.side), weights, result, offsets)
+    return recipes
 
 
 def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
@@ -81,12 +74,13 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    products, in_place_products = _products(layouts, image, weights, result, band_pitch)
+    recipes = _recipes(layouts, image, weights, result, band_pitch)
     image_port = build_port(problem, strategy, image.side, scratch, range(band_at, band_at + band_size))
     weights_port = build_port(problem, strategy, weights.side, scratch, range(panels_at, panels_at))  # never padded
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
     if _prefetches(problem, strategy):
         groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
+        products = recipes[len(recipes) // 2].products
         tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
         band_tiles = tiles if problem.gradient else tiles * filter_blocks
         image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
@@ -95,11 +89,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         image=image_port,
         weights=weights_port,
         result=result_port,
-        multiply=kernel(build_multiply, problem.dtype, *tile).address,
-        multiply_last=kernel(build_multiply, problem.dtype, *strategy.last_tile(problem.filters)).address,
-        products=products,
-        in_place_products=in_place_products,
-        product_count=len(products),
+        recipes=recipes,
         first_weight=problem.first_weight,
         groups=problem.groups,
         channels=problem.channels,
@@ -113,7 +103,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         filter_blocks=filter_blocks,
         blocks=block_count,
         chunk=chunk,
-        ragged=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
+        ragged=bool(strategy.trims or blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
         resident=resident,
