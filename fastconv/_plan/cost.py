@@ -6,7 +6,7 @@ Blockings come as arrays, so one evaluation compares them all. Nothing is timed 
 import functools
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,14 @@ def panels_worth(problem: Problem, strategy: Strategy) -> float:
         per_term(tile, problem.itemsize, True)[0] for tile in (strategy.last_tile(problem.filters), strategy.tile)
     )
     return (problem.filters - 1) // strategy.filter_lanes + last / whole
+
+
+class Pieces(NamedTuple):
+    """Those of one shape, in a box."""
+
+    number: Any
+    pixels: Any
+    taps: Any  # the share that they sum
 
 
 class Model:
@@ -113,30 +121,28 @@ class Model:
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
 
-    def pieces(self) -> list[tuple[Any, Any, float]]:
-        """Of an average box: how many pieces there are of each shape, their pixels, and their share of the taps."""
+    def pieces(self) -> list[Pieces]:
+        """Of an average box."""
         if not self.strategy.trims:
-            return [(1, self.traffic.rows, 1)]
+            return [Pieces(1, self.traffic.rows, 1)]
         axes = []
         for axis, (edges, extent) in enumerate(zip(self.strategy.edges(self.problem), self.traffic.box, strict=True)):
             boxes, inner = ceil(edges.form.tiles, extent), len(edges.interior)
             if self.strategy.tile.slide > 1 and axis == len(self.problem.axes) - 2:
-                axes.append([(1, extent, edges.live / edges.form.tiles)])
+                axes.append([Pieces(1, extent, edges.live / edges.form.tiles)])
                 continue
             pixels = np.where(boxes > 1, extent, max(inner, 1))
-            rim = [(edges.rim / boxes, 1, (edges.live - inner) / edges.rim)] if edges.rim else []
-            axes.append([(inner / boxes / pixels, pixels, 1), *rim])
-        return [tuple(map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
+            rim = [Pieces(edges.rim / boxes, 1, (edges.live - inner) / edges.rim)] if edges.rim else []
+            axes.append([Pieces(inner / boxes / pixels, pixels, 1), *rim])
+        return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
 
     def _multiply_box(self, taps: Any, targets: float) -> Work:
         """One slot of one panel."""
-        order = -1 if self.problem.gradient else 1
-        return total(
-            *(
-                (count, self._multiply(*(pixels, taps * share)[::order], targets))
-                for count, pixels, share in self.pieces()
-            )
-        )
+        parts = []
+        for number, pixels, share in self.pieces():
+            rows, terms = (taps * share, pixels) if self.problem.gradient else (pixels, taps * share)
+            parts.append((number, self._multiply(rows, terms, targets)))
+        return total(*parts)
 
     def _carry_weights(self) -> Work:
         return total((self.group_panels * self.panels * self.blocking.channel_span, self.traffic.weights()))

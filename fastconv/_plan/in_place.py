@@ -21,6 +21,11 @@ LONG_ROW = 1024  # pixels. Cutting shorter rows, to part them from their padding
 MOST_OVERLAP = 1.15
 
 
+def is_compact(problem: Problem, strides: Strides) -> bool:
+    """Whether channels come last, and are so few that tiles walk the array nearly in order."""
+    return strides.channel == 1 and strides.axes[-1] * problem.itemsize <= 2 * cpu.LINE_BYTES
+
+
 def _may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
     """An output of one stretch is stored and never added to, so two boxes, or two threads, may both compute it."""
     return not problem.gradient and strategy.stretches(problem.channels * problem.taps / strategy.term_channels) == 1
@@ -106,7 +111,7 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """The tile's lanes must lie side by side in the result, and none may overhang it. The last box may step back."""
     forms, strides = strategy.forms(problem), problem.result
     suits = {
-        Lanes.FILTERS: strides.channel == 1 and not problem.gradient,  # all its tiles read it, so it should be compact
+        Lanes.FILTERS: strides.channel == 1 and (not problem.gradient or is_compact(problem, strides)),
         Lanes.CHANNELS: strides.channel == 1,
         Lanes.GROUPS: strides.group == 1 and not (problem.gradient and _crowds(problem, strategy, strides)),
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step == 1,

@@ -129,12 +129,13 @@ class _Writer:
         table = self.layouts.pixels(self.image, tiles)
         return self._as_terms(table) if self.gradient else self._as_rows(table)
 
-    def _tiles(self, above: int, below: int) -> list[int]:
+    def _kernels(self, above: int, below: int) -> tuple[int, int]:
         problem = self.layouts.problem
-        tiles = self.strategy.tile, self.strategy.last_tile(problem.filters)
-        return [
-            kernel(build_multiply, problem.dtype, *tile._replace(above=above, below=below)).address for tile in tiles
-        ]
+        tile, last = (
+            kernel(build_multiply, problem.dtype, *tile._replace(above=above, below=below)).address
+            for tile in (self.strategy.tile, self.strategy.last_tile(problem.filters))
+        )
+        return tile, last
 
     def products(self, pieces: tuple[Piece, ...], to: _Destination) -> Iterator[Product]:
         """Of one piece along each axis."""
@@ -151,7 +152,7 @@ class _Writer:
         for (whole, tall), stretch in itertools.product(rows, terms):
             settles_nans = stretch is terms[-1] and not self.layouts.paired  # paired NaNs are summed again
             yield Product(
-                *self._tiles(*max(cuts)),
+                *self._kernels(*max(cuts)),
                 *(whole, len(whole), tall, stretch.offsets, len(stretch.offsets), band_at, right_at, to.at),
                 *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias, settles_nans),
                 *self.pitches,

@@ -7,9 +7,10 @@ import numpy as np
 from .._kernels.records import ALWAYS, Plan, Recipe
 from .._machine import cpu
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
+from .in_place import is_compact
 from .layouts import Layout, Layouts
 from .ports import build_port, prefetching
-from .problem import Problem
+from .problem import Problem, Strides
 from .products import build_recipes
 from .scratch import Scratch
 from .strategy import Lanes, Strategy, largest_divisor
@@ -26,8 +27,10 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
 
 
-def _prefetches(problem: Problem, strategy: Strategy) -> bool:
+def _prefetches(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Only from memory, and only where runs are too short for the hardware's own prefetcher."""
+    if is_compact(problem, strides) and strategy.lanes is Lanes.FILTERS and not any(strategy.paired):
+        return False
     if strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1):
         return problem.footprint > cpu.current().level3_bytes
     small_planes = strategy.lanes is Lanes.PIXELS and problem.groups > 1
@@ -78,12 +81,13 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     image_port = build_port(problem, strategy, image.side, scratch, range(band_at, band_at + band_size))
     weights_port = build_port(problem, strategy, weights.side, scratch, range(panels_at, panels_at))  # never padded
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
-    if _prefetches(problem, strategy):
-        groups, filters = min(strategy.group_lanes, problem.groups), min(blocking.filter_span, problem.filters)
-        products = recipes[len(recipes) // 2].products
-        tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
+    groups, products = min(strategy.group_lanes, problem.groups), recipes[len(recipes) // 2].products
+    tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
+    if _prefetches(problem, strategy, problem.image):
         band_tiles = tiles if problem.gradient else tiles * filter_blocks
         image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
+    if _prefetches(problem, strategy, problem.result):
+        filters = min(blocking.filter_span, problem.filters)
         result_port = prefetching(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
         image=image_port,
