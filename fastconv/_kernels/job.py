@@ -135,7 +135,7 @@ def carry_weights(job: Job, block: Block, panels: Floats) -> None:
     plan = job.plan
     for channel in range(block.channel, block.channel_stop, plan.chunk):
         locate(job, plan.weights, channel // plan.chunk)
-        panel = panels + (channel - block.channel) * plan.panel_width
+        panel, panels = panels, panels + plan.chunk_pitch
         for group in range(block.group, block.group_stop, plan.group_lanes):
             for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
                 carry(job, plan.weights, job.task.weights + plan.first_weight, group, first_filter, panel)

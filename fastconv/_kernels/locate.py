@@ -86,6 +86,15 @@ def _overhangs(span: Span, start: int) -> tuple[int, int]:
 
 
 @inlined
+def _measure_runs(cells: Integers, count: int) -> None:
+    """Give each cell the number that lie side by side in the array from it on."""
+    length = following = 0
+    for index in range(count - 1, -1, -1):
+        length = 1 + length * (cells[3 * index] + 1 == following)
+        following, cells[3 * index + 2] = cells[3 * index], length
+
+
+@inlined
 def _list_cells(window: Window, header: Integers, scratch: Floats) -> None:
     changed, shrunk = not header[LISTED], False
     for axis in range(window.rank):
@@ -102,6 +111,8 @@ def _list_cells(window: Window, header: Integers, scratch: Floats) -> None:
     cells[0], cells[1] = 0, 0
     for axis in range(window.rank):
         count = _expand(cells, count, window.spans[axis], header[STARTS + axis])
+    if not window.planar:
+        _measure_runs(cells, count)
     header[COUNT], header[LISTED] = count, 1
 
 

@@ -110,76 +110,79 @@ def _transposed(emitter: Emitter, rows: list[Any]) -> list[Any]:
     return rows
 
 
+def _lane_starts(emitter: Emitter, origin: Any, stride: Any, lanes: Any) -> list[Any]:
+    """Lanes beyond `lanes` fall on the last real one, so stores go in reverse order."""
+    builder = emitter.builder
+    last = builder.sub(lanes, WORD(1))
+    clamped = [
+        builder.select(builder.icmp_signed("<", last, lane), last, lane) for lane in map(WORD, range(emitter.lanes))
+    ]
+    return [emitter.at(origin, builder.mul(lane, stride)) for lane in clamped]
+
+
 @intrinsic(prefer_literal=True)
 def _move_square(
     typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any, places: Any
 ) -> Any:
-    """Transpose `side` adjacent elements by `side` lanes. Those beyond `lanes` fall on the last one.
+    """Transpose `side` adjacent elements by `side` lanes.
 
     The elements' `places` in the block are those of a list of cells, or the multiples of a pitch.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _, _, origin, stride, lanes, base, where = arguments
-        emitter = Emitter(context, builder, array.dtype, side.literal_value)
-        last = builder.sub(lanes, WORD(1))
-        indices = range(side.literal_value)
-        clamped = [builder.select(builder.icmp_signed("<", last, WORD(lane)), last, WORD(lane)) for lane in indices]
-        outside = [emitter.at(origin, builder.mul(lane, stride)) for lane in clamped]
-        if isinstance(places, types.Integer):
-            inside = [emitter.at(base, builder.mul(where, WORD(index))) for index in indices]
-        else:
-            inside = [emitter.at(base, builder.load(emitter.at(where, 3 * index + 1))) for index in indices]
-        sources, targets = (outside, inside) if inward.literal_value else (inside, outside)
-        rows = _transposed(emitter, [emitter.load(source) for source in sources])
-        for target, row in reversed(list(zip(targets, rows, strict=True))):  # the real last lane goes last
-            emitter.store(target, row)
+        emitter, indices = Emitter(context, builder, array.dtype, side.literal_value), range(side.literal_value)
+        outside, (base, where) = _lane_starts(emitter, *arguments[2:5]).__getitem__, arguments[5:]
+
+        def inside(index: int) -> Any:
+            """Read only as it is needed: all at once, the places would spill."""
+            if isinstance(places, types.Integer):
+                return emitter.at(base, builder.mul(where, WORD(index)))
+            return emitter.at(base, builder.load(emitter.at(where, 3 * index + 1)))
+
+        source, target = (outside, inside) if inward.literal_value else (inside, outside)
+        rows = _transposed(emitter, [emitter.load(source(index)) for index in indices])
+        for index in reversed(indices):
+            emitter.store(target(index), rows[index])
 
     return types.void(inward, side, array, types.int64, types.int64, block, places), emit
 
 
-@inlined
-def _is_run(window: Window, cells: Integers, first: int, length: int, count: int) -> bool:
-    """Whether these cells are adjacent in the array. If offsets ascend strictly, the two ends tell."""
-    if first < 0 or first + length > count or cells[3 * (first + length - 1)] - cells[3 * first] != length - 1:
-        return False
-    index = length if window.ascending else 1
-    while index < length and cells[3 * (first + index)] == cells[3 * first] + index:
-        index += 1
-    return index == length
+@intrinsic(prefer_literal=True)
+def _move_cell(typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any) -> Any:
+    """One element by `side` lanes."""
 
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        emitter = Emitter(context, builder, array.dtype, side.literal_value)
+        for lane, outside in reversed(list(enumerate(_lane_starts(emitter, *arguments[2:5])))):
+            inside = emitter.at(arguments[5], lane)
+            source, target = (outside, inside) if inward.literal_value else (inside, outside)
+            builder.store(builder.load(source), target)
 
-@inlined
-def _square_at(window: Window, cells: Integers, index: int, side: int, count: int) -> tuple[int, int]:
-    """Where a square that holds cell `index` starts, or -1, and the cell to go on from."""
-    if _is_run(window, cells, index, side, count):
-        return index, index + side
-    stop = index + 1
-    while _is_run(window, cells, index, stop + 1 - index, count):
-        stop += 1
-    overlaps = stop > index + 1 and _is_run(window, cells, stop - side, side, count)  # with the square before
-    return stop - side if overlaps else -1, stop
+    return types.void(inward, side, array, types.int64, types.int64, block), emit
 
 
 def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
-    """The array is contiguous along its cells."""
+    """Lanes lie apart in the array. The last square of a run of cells may overlap the one before."""
 
     def move_transposed(
         window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int
     ) -> None:
-        cells, count, stride = header + HEADER, header[COUNT], window.lane_stride
+        stride = window.lane_stride
         for plane in range(planes):
             for lane in range(0, lanes, side):
                 origin = array + (header[ORIGIN] + plane * window.channel_stride + lane * stride)
-                base, height, index = block + (plane * window.plane_pitch + lane), min(side, lanes - lane), 0
+                base, height = block + (plane * window.plane_pitch + lane), min(side, lanes - lane)
+                index, count = 0, header[COUNT]
                 while index < count:
-                    first, stop = _square_at(window, cells, index, side, count)
-                    if first >= 0:
-                        _move_square(inward, side, origin + cells[3 * first], stride, height, base, cells + 3 * first)
+                    cell = header + (HEADER + 3 * index)
+                    if cell[2] < side:
+                        _move_cell(inward, side, origin + cell[0], stride, height, base + cell[1])
+                        index += 1
                     else:
-                        for cell in range(index, stop):
-                            _move_scalars(inward, origin + cells[3 * cell], stride, base + cells[3 * cell + 1], height)
-                    index = stop
+                        _move_square(inward, side, origin + cell[0], stride, height, base, cell)
+                        index += side
+                        if side + side // 4 < cell[2] < 2 * side:  # too many are left to go one by one
+                            index += cell[2] - 2 * side
 
     return move_transposed
 

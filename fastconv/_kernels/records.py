@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
     spans: list[Span]
     rank: int
-    ascending: int  # whether located cells come in the order of memory, with none repeated
+    planar: int  # whether scratch keeps each channel's plane apart
     lane_stride: int  # in the array, between the channels or groups that lie side by side in scratch
     channel_stride: int  # the weights' "channels" are their filters
     plane_pitch: int  # in scratch, between the channels that do not lie side by side
@@ -136,6 +136,7 @@ class Plan(NamedTuple):
     filter_blocks: int
     blocks: int
     chunk: int  # channels of a panel that are packed at once
+    chunk_pitch: int
     ragged: int  # whether a gradient's first product may leave some of what is unpacked unwritten
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch

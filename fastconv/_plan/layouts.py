@@ -12,7 +12,7 @@ from .blocking import Blocking
 from .edges import Edges
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
-from .problem import Problem
+from .problem import LEVEL1_WAY_BYTES, Problem
 from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Lanes, Strategy
@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     places: list[np.ndarray]  # per axis: the offset of each product; for the sums, of each output or slot
     spares: Sequence[int] = ()  # planes of the sums in which products wait
     tile_pitches: Sequence[int] = ()  # of the image, per axis
+    chunk_pitch: int = 0  # of the weights
 
 
 class Layouts:
@@ -98,16 +99,20 @@ class Layouts:
         return min(options, key=lambda share: len(share.strands) * (self.box[axis] + share.reach))
 
     def weights(self, chunk: int, channel_span: int) -> Layout:
-        """A panel is `(*products of each axis, channel_span, panel_width)`."""
+        """A panel lies as the tile reads it: `(chunks, *taps, chunk, panel_width)`.
+
+        With paired axes, it is `(*products of each axis, channel_span, panel_width)`.
+        """
         problem, width = self.problem, self.strategy.panel_width
         taps, products = [axis.taps for axis in problem.axes], [len(form.products) for form in self.forms]
-        unit = self._plane(channel_span * width)
+        crowds = chunk * width * problem.itemsize % (LEVEL1_WAY_BYTES // 4) == 0  # packing writes all taps at once
+        staging_unit = self.scratch.plane_pitch(chunk * width) if self.paired or crowds else chunk * width
+        unit = self._plane(channel_span * width) if self.paired else staging_unit
         pitches = row_major(products, unit)
         places = []
         for form, pitch in zip(self.forms, pitches, strict=True):
             plain_taps = [product.taps[0][0] for product in form.products]
             places.append(pitch * np.array(range(len(plain_taps)) if form.paired else plain_taps))
-        staging_unit = self._plane(chunk * width) if self.paired else unit
         tap_pitches, size = row_major(taps, staging_unit), math.prod(taps) * staging_unit
         matrices = [[product.taps for product in form.products] for form in self.forms]
         if problem.gradient:
@@ -128,7 +133,9 @@ class Layouts:
             mixing,
             channel_pitch=self.strategy.group_lanes,
         )
-        return Layout(side, math.prod(products) * unit, places)
+        if self.paired:
+            return Layout(side, math.prod(products) * unit, places, chunk_pitch=chunk * width)
+        return Layout(side, channel_span // chunk * size, places, chunk_pitch=size)
 
     def unpacked_weights(self) -> Layout:
         problem = self.problem

@@ -103,25 +103,10 @@ class Side(NamedTuple):
     in_place: int = NEVER
 
 
-def _ascending(spans: list[Span]) -> bool:
-    reach = 1
-    for span in reversed(spans):
-        if span.border or (span.size > 1 and (span.stride < reach or (np.diff(span.runs[:, 0]) == 0).any())):
-            return False
-        reach += (span.size - 1) * span.stride
-    return True
-
-
 def _touched(span: Span) -> np.ndarray:
     """The offsets in the array of a box's cells along one axis."""
     positions = np.repeat(span.runs[:, 0], span.runs[:, 2]) + _counts(span.runs[:, 2]) * span.step
     return span.stride * (positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)])
-
-
-def _has_run(spans: list[Span], length: int) -> bool:
-    """Whether a box has so many cells side by side in the array."""
-    offsets = np.unique(outer_sum(list(map(_touched, spans))))
-    return bool((offsets[length - 1 :] - offsets[: 1 - length] == length - 1).any())
 
 
 def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -> int:
@@ -129,7 +114,7 @@ def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -
     if crossed := crossed_side(problem, strategy, side.strides, side.channels, side.channel_lanes):
         return kernel(move.build_move_crossed, problem.dtype, side.inward, crossed).address
     lanes = strategy.group_lanes if strategy.lanes is Lanes.GROUPS else side.channel_lanes
-    if not side.planar and lane_stride != 1 and lanes % square == 0 and _has_run(side.spans, square):
+    if not side.planar and lane_stride != 1 and lanes % square == 0:
         return kernel(move.build_move_transposed, problem.dtype, side.inward, square).address
     return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, width).address
 
@@ -150,7 +135,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         window=Window(
             spans=spans,
             rank=len(spans),
-            ascending=_ascending(spans),
+            planar=side.planar,
             lane_stride=lane_stride,
             channel_stride=side.strides.channel,
             plane_pitch=side.channel_pitch,

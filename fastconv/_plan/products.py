@@ -101,10 +101,8 @@ class _Writer:
         self.image, self.weights = image, weights
         self.units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
         right, out = (result, weights) if self.gradient else (weights, result)
-        self.pitches = (
-            *(self.strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch),
-            *_slide_pitches(self.strategy.tile, image, weights),
-        )
+        slide = _slide_pitches(self.strategy.tile, image, weights)
+        self.pitches = self.strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *slide
         self.taps, self.pixels = functools.cache(self._taps), functools.cache(self._pixels)
 
     def _as_rows(self, table: np.ndarray) -> list[_Table]:
@@ -153,8 +151,18 @@ class _Writer:
             settles_nans = stretch is terms[-1] and not self.layouts.paired  # paired NaNs are summed again
             yield Product(
                 *self._kernels(*max(cuts)),
-                *(whole, len(whole), tall, stretch.offsets, len(stretch.offsets), band_at, right_at, to.at),
-                *(np.array(to.addends, np.int64), len(to.addends), to.takes_bias, settles_nans),
+                whole,
+                len(whole),
+                tall,
+                stretch.offsets,
+                len(stretch.offsets),
+                band_at,
+                right_at,
+                to.at,
+                np.array(to.addends, np.int64),
+                len(to.addends),
+                to.takes_bias,
+                settles_nans,
                 *self.pitches,
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one

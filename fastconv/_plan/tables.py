@@ -38,11 +38,15 @@ def _prefetches(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
 
 
-def _recipes(layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int) -> list[Recipe]:
+def _recipes(
+    layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int, chunk: int
+) -> list[Recipe]:
     """For boxes in the band, then for those in place. They sum in the same order, and so give the same bits."""
     problem, strategy, recipes = layouts.problem, layouts.strategy, []
     channels = np.arange(0, layouts.channel_span, strategy.term_channels)
-    in_panel = channels * (problem.weights.axes[0] if weights.side.in_place else strategy.panel_width)
+    in_panel = channels // chunk * weights.chunk_pitch + channels % chunk * strategy.panel_width
+    if weights.side.in_place:
+        in_panel = channels * problem.weights.axes[0]
     if image.side.in_place != ALWAYS:
         blocks, lanes = np.divmod(channels, strategy.channel_lanes)
         offsets = np.stack([blocks * band_pitch + lanes, in_panel], axis=1)
@@ -77,7 +81,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
     resident_at = scratch.take_integers(resident)
 
-    recipes = _recipes(layouts, image, weights, result, band_pitch)
+    recipes = _recipes(layouts, image, weights, result, band_pitch, chunk)
     image_port = build_port(problem, strategy, image.side, scratch, range(band_at, band_at + band_size))
     weights_port = build_port(problem, strategy, weights.side, scratch, range(panels_at, panels_at))  # never padded
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
@@ -107,6 +111,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         filter_blocks=filter_blocks,
         blocks=block_count,
         chunk=chunk,
+        chunk_pitch=weights.chunk_pitch,
         ragged=bool(strategy.trims or blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
