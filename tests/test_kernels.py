@@ -96,12 +96,13 @@ def test_rows_that_end_within_a_vector(channels, padding, height, rng):
         whole_rows = mock.patch.object(
             blocking, "_even_cuts", lambda total, unit, *_: np.array([total + -total % unit])
         )
-        with only_this, on_path(Path(Lanes.PIXELS, False, True)), planner(whole_rows):
+        with only_this, on_path(Path(Lanes.PIXELS, False, True)) as used, planner(whole_rows):
             for vectors in range(2, 10):
                 size = *height, vectors * tile.lanes + 1 - 2 * padding
                 case = layer((1, channels, *size), (tile.columns, channels, *[3] * len(size)), padding=padding)
                 x, w, _ = case.operands(small_integers(rng))
                 np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+        assert {way.tile for way in used} == {tile}
 
 
 @pytest.mark.parametrize(
@@ -199,6 +200,67 @@ def test_inner_boxes_are_read_in_place_and_give_the_same_bits(lanes, stride, mod
     np.testing.assert_equal(gradients[:2], case.backward(*whole, module=reference)[:2])
 
 
+def boxes_of(extent):
+    """So many tiles each way, or for a sliding tile, whole columns."""
+
+    def boxes(problem, way):
+        extents = [extent + -extent % way.tile.rows * way.slides(problem, axis) for axis in range(1, len(problem.axes))]
+        return np.array([[1, *extents]])
+
+    return planner(mock.patch.object(blocking, "_boxes", boxes))
+
+
+TRIMMING = {
+    "filters": (lambda way: way.lanes is Lanes.FILTERS and not way.planar, 20, 12, 1),
+    "planes": (lambda way: way.lanes is Lanes.FILTERS and way.planar, 3, 12, 1),
+    "groups": (lambda way: way.lanes is Lanes.GROUPS and way.tile.slide == 1, 2, 32, 16),
+    "sliding": (lambda way: way.lanes is Lanes.GROUPS and way.tile.slide > 1, 1, 32, 32),
+}
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("name", TRIMMING)
+def test_trimmed_boxes_of_every_kind(name, stride, rng):
+    """Some outputs lie wholly in the padding, and at the far end boxes overhang the result."""
+    admits, channels, filters, groups = TRIMMING[name]
+    trimming = only_strategies(lambda way: way.trims and admits(way))
+    with trimming, recorded_plans() as plans, every_kernel_guarded(at_end=stride == 1):
+        for extent, size, padding in itertools.product((2, 24), [(3, 2), (35, 9)], [1, [(2, 0), (1, 4)]]):
+            case = layer(
+                (2, groups * channels, *size), (filters, channels, 3, 3), stride=stride, padding=padding, groups=groups
+            )
+            with boxes_of(extent):
+                for each in (case, case.channels_last()):
+                    assert_matches_reference(each, *each.operands(small_integers(rng)), np.arange(filters))
+    assert max(len(plan.recipes) for plan in plans) >= 9
+
+
+@pytest.mark.parametrize("name", TRIMMING)
+def test_trimmed_bits_do_not_depend_on_the_boxes(name, rng):
+    """Nor does an infinite weight meet padding in one box and not in another."""
+    admits, channels, filters, groups = TRIMMING[name]
+    case = layer((2, groups * channels, 19, 9), (filters, channels, 3, 3), padding=1, groups=groups).channels_last()
+    (x, w, _), results = case.operands(normal(rng)), []
+    w[0, 0, 0, 0] = np.inf
+    for extent in (1, 4, 32):
+        with only_strategies(lambda way: way.trims and admits(way)), boxes_of(extent):
+            results.append(case.forward(x, w))
+    assert np.isfinite(results[0][:, 0]).all()
+    assert len({result.tobytes() for result in results}) == 1
+
+
+def test_a_last_panel_with_fewer_columns_is_used_in_place(rng):
+    tile = max(
+        (tile for tile in strategy.tiles(Lanes.FILTERS, False, 4) if tile.rows > 1), key=lambda tile: tile.columns
+    )
+    case = layer((2, 24, 12), ((tile.columns + 1) * tile.lanes, 24, 1)).channels_last()
+    with only_strategies(lambda way: way.tile == tile), recorded_plans() as plans, every_kernel_guarded(at_end=True):
+        check(case, rng)
+    product = plans[0].recipes[0].products[0]
+    assert plans[0].result.in_place
+    assert product.last_tile != product.tile
+
+
 @pytest.mark.parametrize("paired", [False, True])
 def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, rng):
     """The planner relies on it, when it fits a tile to the batch."""
@@ -206,7 +268,8 @@ def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, rng):
     x, w, bias, results = *case.operands(normal(rng))[:2], normal(rng)(16), []
     for path in (path for path in PATHS if path.paired == paired and path.lanes is not Lanes.CHANNELS):
         if not (path.planar and path.lanes is Lanes.FILTERS):  # that one is for few channels
-            with on_path(path) as used, planner(mock.patch.object(strategy, "DEPTHS", (70, 70))):
+            untrimmed = only_strategies(lambda way: not way.trims)
+            with untrimmed, on_path(path) as used, planner(mock.patch.object(strategy, "DEPTHS", (70, 70))):
                 results.append(case.forward(x, w, bias).tobytes())
             assert path.admits(used[0])
     assert len(results) > len(set(results)) == 1

@@ -167,6 +167,7 @@ def test_inputs_under_a_masked_loss_change_nothing(case, fill, rng):
 
 BATCHED = {name: case._replace(x=(11, *case.x[1:])) for name, case in LAYERS.items()} | {
     "channels last": layer((11, 64, 20, 20), (48, 32, 3, 3), padding=1, groups=2).channels_last(),
+    "wide cells": layer((11, 48, 20, 20), (48, 1, 3, 3), padding=1, groups=48).channels_last(),
     "one pixel": layer((11, 640, 1, 1), (48, 320, 1, 1), groups=2),
     "few filters": layer((11, 600, 7, 7), (24, 600, 1, 1)),
 }

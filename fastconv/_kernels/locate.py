@@ -2,6 +2,7 @@
 
 The list is a header, then `(array offset, scratch offset, length)` triples. Array offsets count
 from the box's origin, so boxes that meet the array's edges alike share one list.
+The header also says which recipe makes the box, and whether it is used in place and so needs no list.
 """
 
 from collections.abc import Callable

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     boxes: int
     advance: int  # cells from one box's origin to the next
     last: int  # no box starts beyond this
-    model: int  # each box is a kind of its own, but for those that follow this one
+    model: int  # each box is a kind of its own, except that this one has so many copies after it
     copies: int
     runs: Integers  # (position from the origin, offset in scratch, length) triples
     run_count: int

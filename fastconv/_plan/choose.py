@@ -48,7 +48,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
     panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * panels_worth(problem, way)
     if way.trims:
-        terms *= math.prod(edges.live / edges.form.tiles for edges in way.edges(problem))
+        terms *= math.prod(edges.live / edges.tiles for edges in way.edges(problem))
     filled = rows if problem.gradient else max(rows, tile.short_rows)
     return terms * panels * filled * per_term(tile, problem.itemsize, True)[0] / tile.rows
 

@@ -15,7 +15,7 @@ from .._machine import cpu
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
 from .pairing import spare_planes
 from .prices import PRICES
-from .problem import Problem
+from .problem import LEVEL1_WAY_BYTES, Problem
 from .strategy import Lanes, Strategy, covering
 from .traffic import Traffic, Work, ceil, spill, total
 
@@ -103,10 +103,6 @@ class Model:
             for count, side in sides
         )
         term_lines = (right_lines + left_lines + 0.25) / tile.slide
-        # In a gradient along groups, each term may take a line of either side.
-        wide = np.maximum(self.strategy.repeats > 1, self.traffic.image_in_place) * (
-            self.problem.gradient and self.strategy.lanes is Lanes.GROUPS
-        )
         stores = (
             rows * stretches * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
         )
@@ -117,9 +113,18 @@ class Model:
             "tile load": share * terms * loads,
             "tile": count * stretches,
             "level 2 right line": count * terms * right_lines * spill(terms / stretches * term_lines, self.level1),
-            "level 2 line of a wide cell": wide * count * terms * spill(2 * terms / stretches, self.level1),
+            "level 2 line of a wide cell": count * terms * self._wide_cells_lost(terms / stretches),
             "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
         }
+
+    def _wide_cells_lost(self, terms: Any) -> Any:
+        """In a gradient along groups, each term may take a line of either side. In place, those share a few sets."""
+        if not self.problem.gradient or self.strategy.lanes is not Lanes.GROUPS:
+            return 0
+        crowding = math.gcd(self.problem.image.axes[-1] * self.problem.itemsize, LEVEL1_WAY_BYTES) / cpu.LINE_BYTES
+        return spill(
+            2 * terms * np.where(self.traffic.image_in_place, crowding, self.strategy.repeats > 1), self.level1
+        )
 
     def pieces(self) -> list[Pieces]:
         """Of an average box."""
@@ -127,9 +132,9 @@ class Model:
             return [Pieces(1, self.traffic.rows, 1)]
         axes = []
         for axis, (edges, extent) in enumerate(zip(self.strategy.edges(self.problem), self.traffic.box, strict=True)):
-            boxes, inner = ceil(edges.form.tiles, extent), len(edges.interior)
-            if self.strategy.tile.slide > 1 and axis == len(self.problem.axes) - 2:
-                axes.append([Pieces(1, extent, edges.live / edges.form.tiles)])
+            boxes, inner = ceil(edges.tiles, extent), len(edges.interior)
+            if self.strategy.slides(self.problem, axis):
+                axes.append([Pieces(1, extent, edges.live / edges.tiles)])
                 continue
             pixels = np.where(boxes > 1, extent, max(inner, 1))
             rim = [Pieces(edges.rim / boxes, 1, (edges.live - inner) / edges.rim)] if edges.rim else []

@@ -80,8 +80,8 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
 
 def _inside(edges: Edges, extent: Any) -> Any:
     """The share of the boxes along an axis that read no padding."""
-    boxes = np.ceil(edges.form.tiles / extent)
-    stop = boxes if edges.interior.stop == edges.form.tiles else edges.interior.stop // extent
+    boxes = np.ceil(edges.tiles / extent)
+    stop = boxes if edges.interior.stop == edges.tiles else edges.interior.stop // extent
     return np.maximum(stop - np.ceil(edges.interior.start / extent), 0) / boxes
 
 
@@ -93,7 +93,7 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
     if strategy.trims:  # it reads nothing beyond the array
         return share
     for edges, extent in zip(strategy.edges(problem), box, strict=True):
-        fits = edges.form.tiles % extent == 0 if problem.gradient else extent <= edges.form.tiles
+        fits = edges.tiles % extent == 0 if problem.gradient else extent <= edges.tiles
         share = share * fits * _inside(edges, extent)
     worth_cutting = (problem.filters <= FEW_PANELS * strategy.filter_lanes) & (
         strategy.lanes is not Lanes.PIXELS or box[-1] >= LONG_ROW

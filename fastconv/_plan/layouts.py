@@ -9,7 +9,6 @@ import numpy as np
 from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
 from .blocking import Blocking
-from .edges import Edges
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
 from .problem import LEVEL1_WAY_BYTES, Problem
@@ -33,7 +32,7 @@ class Layouts:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking, scratch: Scratch) -> None:
         box = blocking.box
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
-        self.forms = strategy.forms(problem)
+        self.forms, self.edges = strategy.forms(problem), strategy.edges(problem) if strategy.trims else []
         self.last, self.paired = len(box) - 1, any(strategy.paired)
         self.channel_span = blocking.channel_span
         share = in_place.image(problem, strategy, box, self.channel_span)
@@ -88,12 +87,12 @@ class Layouts:
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back)
         span = with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
-        alike = Edges(geometry, form).alike(extent) if self.strategy.trims else range(span.boxes)
+        alike = self.edges[axis].alike(extent) if self.strategy.trims else range(span.boxes)
         return span._replace(model=alike.start, copies=len(alike) - 1)
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]
-        if paired or (self.strategy.tile.slide > 1 and axis == self.last - 1):
+        if paired or self.strategy.slides(self.problem, axis):
             return sharing(geometry, paired)
         options = sharing(geometry, False), sharing(geometry, False, shared=False)
         return min(options, key=lambda share: len(share.strands) * (self.box[axis] + share.reach))

@@ -10,43 +10,12 @@ import numpy as np
 from .._kernels.records import Product, Recipe
 from .._kernels.tile import Tile, build_multiply
 from .._machine.compiler import kernel
-from . import steps
 from .blocking import CHANNEL_UNIT
-from .edges import Edges, Piece
 from .layouts import Layout, Layouts
 from .pairing import Form
+from .pieces import Piece, kinds
 from .steps import outer_sum
-from .strategy import covering
-
-
-def _whole_pieces(layouts: Layouts, axis: int) -> list[Piece]:
-    """Per slot, its products and the tiles that it serves. At an odd end, a tile's second output is never used."""
-    form, tiles, slide = layouts.forms[axis], range(layouts.box[axis]), layouts.strategy.tile.slide
-    members: list[list[int]] = [[] for _ in range(form.slots)]
-    for index, product in enumerate(form.products):
-        members[product.slot].append(index)
-    if slide > 1 and axis == layouts.last - 1:
-        return [Piece(tiles, tuple(members[0][::slide]))]
-    room = layouts.problem.axes[axis].outputs - form.origin(np.array(tiles)) * form.output_step
-    firsts = [min(form.positions[output] for output, _ in feeds) for feeds in steps.transposed(form.outputs)]
-    return [Piece(tiles[: (room > first).sum()], tuple(some)) for some, first in zip(members, firsts, strict=True)]
-
-
-def _kinds(layouts: Layouts, image: Layout, axis: int) -> Iterator[list[list[Piece]]]:
-    """Per kind of box along an axis, and per slot, its pieces."""
-    span, form, tile = image.side.spans[axis], layouts.forms[axis], layouts.strategy.tile
-    wholes = _whole_pieces(layouts, axis)
-    if not layouts.strategy.trims:
-        yield [[whole] for whole in wholes]
-        return
-    edges = Edges(layouts.problem.axes[axis], form)
-    for index in (*range(span.model), *range(span.model + span.copies, span.boxes)):
-        start = min(index * span.advance, span.last) // form.input_step
-        box = range(start, start + layouts.box[axis])
-        if tile.slide > 1 and axis == layouts.last - 1:
-            yield [list(edges.sliding_pieces(box, tile))]
-        else:
-            yield [list(edges.pieces(box, whole.products)) for whole in wholes]
+from .strategy import Strategy, covering
 
 
 class _Destination(NamedTuple):
@@ -85,6 +54,19 @@ class _Table(NamedTuple):
     tall_count: int = 0  # see `Product`
 
 
+def _as_rows(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
+    """Filled up to whole tiles, unless there are none."""
+    tile = strategy.tile
+    talls, shorts = map(int, covering(tile, len(offsets)))
+    filled = np.minimum(np.arange(talls * tile.rows + shorts * tile.short_rows), len(offsets) - 1)
+    return [_Table(offsets[filled], talls * tile.rows)] if len(offsets) else []
+
+
+def _as_terms(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
+    """In stretches."""
+    return list(map(_Table, np.array_split(offsets, int(strategy.stretches(len(offsets) * strategy.tile.slide)))))
+
+
 def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int, int]:
     """The last three fields of a `Product`."""
     if tile.slide == 1:
@@ -94,48 +76,31 @@ def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int
 
 
 class _Writer:
-    """Slots and pieces that need equal tables share them."""
+    """A correlation's rows are pixels and its terms are taps; a gradient's are the reverse. Equal tables are shared."""
 
     def __init__(self, layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray) -> None:
-        self.layouts, self.strategy, self.gradient = layouts, layouts.strategy, layouts.problem.gradient
-        self.image, self.weights = image, weights
-        self.units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
-        right, out = (result, weights) if self.gradient else (weights, result)
-        slide = _slide_pitches(self.strategy.tile, image, weights)
-        self.pitches = self.strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *slide
-        self.taps, self.pixels = functools.cache(self._taps), functools.cache(self._pixels)
+        problem, strategy = layouts.problem, layouts.strategy
+        self.layouts, self.image, self.weights = layouts, image, weights
+        self.tiles = strategy.tile, strategy.last_tile(problem.filters)
+        right, out = (result, weights) if problem.gradient else (weights, result)
+        slide = _slide_pitches(strategy.tile, image, weights)
+        self.pitches = strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *slide
+        as_pixels, as_taps = (_as_terms, _as_rows) if problem.gradient else (_as_rows, _as_terms)
+        units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
 
-    def _as_rows(self, table: np.ndarray) -> list[_Table]:
-        """Filled up to whole tiles."""
-        tile = self.strategy.tile
-        talls, shorts = map(int, covering(tile, len(table)))
-        filled = np.minimum(np.arange(talls * tile.rows + shorts * tile.short_rows), len(table) - 1)
-        return [_Table(table[filled], talls * tile.rows)] if len(table) else []
+        @functools.cache
+        def pixels(tiles: tuple[range, ...]) -> list[_Table]:
+            return as_pixels(strategy, layouts.pixels(image, tiles))
 
-    def _as_terms(self, table: np.ndarray) -> list[_Table]:
-        """In stretches."""
-        count = int(self.strategy.stretches(len(table) * self.strategy.tile.slide))
-        return list(map(_Table, np.array_split(table, count)))
+        @functools.cache
+        def taps(offsets: bytes) -> list[_Table]:
+            """One order for every layout, since it decides the bits: by units of channels, then by taps."""
+            pairs = np.frombuffer(offsets, np.int64).reshape(-1, 1, 2)
+            return as_taps(strategy, np.concatenate([(pairs + unit).reshape(-1, 2) for unit in units]))
 
-    def _taps(self, offsets: bytes) -> list[_Table]:
-        """One order for every layout, since it decides the bits: by units of channels, then by taps."""
-        taps = np.frombuffer(offsets, np.int64).reshape(-1, 1, 2)
-        table = np.concatenate([(taps + unit).reshape(-1, 2) for unit in self.units])
-        return self._as_rows(table) if self.gradient else self._as_terms(table)
+        self.pixels, self.taps = pixels, taps
 
-    def _pixels(self, tiles: tuple[range, ...]) -> list[_Table]:
-        table = self.layouts.pixels(self.image, tiles)
-        return self._as_terms(table) if self.gradient else self._as_rows(table)
-
-    def _kernels(self, above: int, below: int) -> tuple[int, int]:
-        problem = self.layouts.problem
-        tile, last = (
-            kernel(build_multiply, problem.dtype, *tile._replace(above=above, below=below)).address
-            for tile in (self.strategy.tile, self.strategy.last_tile(problem.filters))
-        )
-        return tile, last
-
-    def products(self, pieces: tuple[Piece, ...], to: _Destination) -> Iterator[Product]:
+    def products(self, pieces: tuple[Piece, ...], sums: _Destination) -> Iterator[Product]:
         """Of one piece along each axis."""
         tiles, chosen, cuts = zip(*pieces, strict=True)
         sides = [
@@ -143,26 +108,41 @@ class _Writer:
             for side in (self.image, self.weights)
         ]
         offsets = np.stack(sides, axis=1)
-        band_at, right_at = start = offsets[:1].sum(axis=0)
-        rows, terms = self.pixels(tiles), self.taps((offsets - start).tobytes())
-        if self.gradient:
-            rows, terms, right_at, to = terms, rows, to.at, _Destination(right_at)
-        for (whole, tall), stretch in itertools.product(rows, terms):
-            settles_nans = stretch is terms[-1] and not self.layouts.paired  # paired NaNs are summed again
+        band_at, panel_at = start = offsets[:1].sum(axis=0)
+        pixels, taps = self.pixels(tiles), self.taps((offsets - start).tobytes())
+        if self.layouts.problem.gradient:
+            return self._stretches(taps, pixels, max(cuts), band_at, sums.at, _Destination(panel_at))
+        return self._stretches(pixels, taps, max(cuts), band_at, panel_at, sums)
+
+    def _stretches(
+        self,
+        rows: list[_Table],
+        terms: list[_Table],
+        cut: tuple[int, int],
+        left_at: int,
+        right_at: int,
+        to: _Destination,
+    ) -> Iterator[Product]:
+        tile, last_tile = (
+            kernel(build_multiply, self.layouts.problem.dtype, *tile._replace(above=cut[0], below=cut[1])).address
+            for tile in self.tiles
+        )
+        for row_table, stretch in itertools.product(rows, terms):
             yield Product(
-                *self._kernels(*max(cuts)),
-                whole,
-                len(whole),
-                tall,
+                tile,
+                last_tile,
+                row_table.offsets,
+                len(row_table.offsets),
+                row_table.tall_count,
                 stretch.offsets,
                 len(stretch.offsets),
-                band_at,
+                left_at,
                 right_at,
                 to.at,
                 np.array(to.addends, np.int64),
                 len(to.addends),
                 to.takes_bias,
-                settles_nans,
+                stretch is terms[-1] and not self.layouts.paired,  # paired NaNs are summed again
                 *self.pitches,
             )
             to = _Destination(to.at, [(to.at, 1)])  # the next stretch adds to this one
@@ -177,7 +157,7 @@ def build_recipes(
         sums = list(map(_Destination, outer_sum(result.places)))
     else:
         sums = list(_destinations(layouts.forms, result))
-    for kind in itertools.product(*(_kinds(layouts, image, axis) for axis in range(len(layouts.box)))):
+    for kind in itertools.product(*(kinds(layouts, index, span) for index, span in enumerate(image.side.spans))):
         products = [
             product
             for slot, to in zip(itertools.product(*kind), sums, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
-from .edges import Edges
+from .edges import Edges, edges
 from .pairing import Form, form
 from .problem import Problem, Strides
 
@@ -100,11 +100,14 @@ class Strategy(NamedTuple):
         """Into how many a sum is cut, counting each tap of a sliding term. Works on arrays too."""
         return np.maximum(np.ceil(terms / (self.depth * self.tile.slide)), 1)  # an empty sum is written too
 
+    def slides(self, problem: Problem, axis: int) -> bool:
+        return self.tile.slide > 1 and axis == len(problem.axes) - 2
+
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
     def edges(self, problem: Problem) -> list[Edges]:
-        return list(map(Edges, problem.axes, self.forms(problem)))
+        return list(map(edges, problem.axes, self.forms(problem)))
 
 
 def largest_divisor(number: int, most: int) -> int:
@@ -226,6 +229,8 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
         for tile in tiles(Lanes.FILTERS, problem.gradient, problem.itemsize):
+            if (tile.columns - 1) * tile.lanes >= problem.filters and tile.rows > 1:  # a narrower one is taller
+                continue
             yield Lanes.FILTERS, tile, paired, interleaved, False
             if even and (problem.channels <= line or problem.axes[-1].taps == 1):  # where transposing is wasteful
                 yield Lanes.FILTERS, tile, paired, 1, True
@@ -248,7 +253,7 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     """A vector of pixels would meet padding in only some of its lanes."""
     if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
         return False
-    pieces = math.prod(1 + edges.rim for edges in way.edges(problem))
+    pieces = math.prod(1 + axis.rim for axis in way.edges(problem))
     few = 1 < pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / (problem.channels * problem.taps))
     return few and (way.tile.slide == 1 or way.tile.slide == problem.axes[-2].taps)
 

@@ -10,7 +10,7 @@ from .._machine import cpu
 from . import in_place
 from .blocking import CHANNEL_UNIT, Blocking
 from .pairing import sharing
-from .problem import Problem, Strides
+from .problem import LEVEL1_WAY_BYTES, Problem, Strides
 from .strategy import Lanes, Strategy, crossed_side, square_side
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
@@ -147,9 +147,17 @@ class Traffic:
             return {"transposed vector": cells * lanes / block.crossed * math.sqrt(block.crossed / side)}
         if lane_stride == 1:
             return {"run": cells, "copied vector": cells * self._vectors(lanes)}
-        fast = np.logical_and(run >= side, cell_stride == block.step == 1 and block.width % side == 0)
-        squares = cells * ceil(lanes, side) * ceil(run, side) * side / run
-        return {"transposed vector": fast * squares, "run": ~fast * cells, "copied scalar": ~fast * cells * lanes}
+        if block.width % side:
+            return {"run": cells, "copied scalar": cells * lanes}
+        run = run if cell_stride == block.step == 1 else 1
+        singles = np.where((run < side) | (run % side <= side // 4), run % side, 0)
+        vectors = cells * ceil(lanes, side) / run
+        crowded = lane_stride * self.problem.itemsize % (LEVEL1_WAY_BYTES // 2) == 0
+        return {
+            "transposed vector": vectors * ceil(run - singles, side) * side,
+            "gathered vector": vectors * singles,
+            "crowded vector": vectors * run * crowded,
+        }
 
     def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
         """With channels last, other groups' lines come unasked. This share is lost before their jobs run."""

@@ -1,0 +1,71 @@
+"""Cuts a box, one axis at a time, into pieces whose tiles all sum the same products.
+
+Untrimmed, all boxes are of one kind, with one piece per slot. Trimmed, each box at an edge is a kind of its own.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._axis import Axis
+from .._kernels.records import Span
+from .._kernels.tile import Tile
+from .edges import Edges
+from .layouts import Layouts
+from .pairing import Form
+from .steps import transposed
+
+
+class Piece(NamedTuple):
+    tiles: range  # from the box's start
+    products: tuple[int, ...]
+    cut: tuple[int, int] = (0, 0)  # a sliding tile's `above` and `below`
+
+
+def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
+    """Per slot. At an odd end, a paired tile's second output is never used."""
+    members: list[list[int]] = [[] for _ in range(form.slots)]
+    for index, product in enumerate(form.products):
+        members[product.slot].append(index)
+    room = axis.outputs - form.origin(np.arange(extent)) * form.output_step
+    firsts = [min(form.positions[output] for output, _ in feeds) for feeds in transposed(form.outputs)]
+    return [Piece(range((room > first).sum()), tuple(some)) for some, first in zip(members, firsts, strict=True)]
+
+
+def _trimmed(edges: Edges, box: range, products: tuple[int, ...]) -> Iterator[Piece]:
+    lives = {product: range(edges.firsts[product], edges.stops[product]) for product in products}
+    ends = {end for live in lives.values() for end in (live.start, live.stop) if end in box}
+    for first, stop in itertools.pairwise(sorted({box.start, min(box.stop, edges.tiles), *ends})):
+        kept = tuple(product for product, live in lives.items() if first in live)
+        yield Piece(range(first - box.start, stop - box.start), kept)
+
+
+def _trimmed_columns(axis: Axis, form: Form, box: range, tile: Tile) -> Iterator[Piece]:
+    """One term of a sliding tile holds all the taps, so it is the tile that leaves some out."""
+
+    def cut(row: int) -> tuple[int, int]:
+        top = form.products[0].cells[0][0] + (box.start + row) * tile.stride
+        return min(max(-top, 0), tile.cells), min(max(top + tile.cells - axis.inputs, 0), tile.cells)
+
+    for key, group in itertools.groupby(range(0, len(box), tile.rows), cut):
+        rows = list(group)
+        yield Piece(range(rows[0], rows[-1] + tile.rows), (0,), key)
+
+
+def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]]]:
+    """Per kind of box along an axis, and per slot, the pieces."""
+    axis, form, extent = layouts.problem.axes[index], layouts.forms[index], layouts.box[index]
+    tile, slides = layouts.strategy.tile, layouts.strategy.slides(layouts.problem, index)
+    slots = [Piece(range(extent), tuple(range(0, axis.taps, tile.slide)))] if slides else _whole(axis, form, extent)
+    if not layouts.strategy.trims:
+        yield [[piece] for piece in slots]
+        return
+    for number in (*range(span.model), *range(span.model + span.copies, span.boxes)):
+        start = min(number * span.advance, span.last) // form.input_step
+        box = range(start, start + extent)
+        if slides:
+            yield [list(_trimmed_columns(axis, form, box, tile))]
+        else:
+            yield [list(_trimmed(layouts.edges[index], box, piece.products)) for piece in slots]
