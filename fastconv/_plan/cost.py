@@ -89,6 +89,7 @@ class Model:
         """One call of the tile kernel."""
         tile = self.strategy.tile
         aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
+        split = aligned and self.strategy.lanes is Lanes.PIXELS and self.problem.image.channel % tile.lanes != 0
         talls, shorts = (count * self.strategy.repeats for count in covering(tile, rows))
         (tall_cycles, tall_loads), (short_cycles, short_loads) = (
             per_term(tile._replace(rows=height), self.problem.itemsize, aligned)
@@ -111,6 +112,7 @@ class Model:
             "call": stretches,
             "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
             "tile load": share * terms * loads,
+            "split load": terms * rows * split * self.traffic.image_in_place,
             "tile": count * stretches,
             "level 2 right line": count * terms * right_lines * spill(terms / stretches * term_lines, self.level1),
             "level 2 line of a wide cell": count * terms * self._wide_cells_lost(terms / stretches),

@@ -216,6 +216,7 @@ def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
 def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple[bool, ...], int, bool]]:
     side, line = square_side(problem.itemsize), cpu.LINE_BYTES // problem.itemsize
     interleaved = problem.channels if problem.channels < side else min(line, -(-problem.channels // side) * side)
+    planes_pay = problem.channels <= line or (problem.gradient and problem.axes[-1].taps == 1)  # else, transpose
     plain = (False,) * len(problem.axes)
     if problem.groups > 1:
         for tile in tiles(Lanes.GROUPS, problem.gradient, problem.itemsize):
@@ -232,7 +233,7 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
             if (tile.columns - 1) * tile.lanes >= problem.filters and tile.rows > 1:  # a narrower one is taller
                 continue
             yield Lanes.FILTERS, tile, paired, interleaved, False
-            if even and (problem.channels <= line or problem.axes[-1].taps == 1):  # where transposing is wasteful
+            if even and planes_pay:
                 yield Lanes.FILTERS, tile, paired, 1, True
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
             if even and _fits(problem, tile, paired):

@@ -189,6 +189,7 @@ class Traffic:
             "array run from level 3": runs * near,
             "array line from memory": lines * far,
             "array run from memory": runs * far,
+            "array line of a plane from memory": lines * far * block.planar,
             "array line between groups": lines * self._interleaved(block, cells * cell_stride, cell_stride),
             "array opening from memory": np.minimum(lines, runs * OPENING_LINES) * far,
             "mixed vector": block.mixed * block.width / self.native,
