@@ -82,6 +82,14 @@ def box_origin(window: Window, box: int) -> int:
 
 
 @inlined
+def _kind(span: Span, index: int) -> int:
+    kind = span.kinds - 1
+    while span.first_boxes[kind] > index:
+        kind -= 1
+    return kind
+
+
+@inlined
 def _overhangs(span: Span, start: int) -> tuple[int, int]:
     return max(0, -start - span.low), max(0, start + span.high - span.size)
 
@@ -125,8 +133,7 @@ def build_locate() -> Callable[..., None]:
             box, index, start = _peel(span, box)
             header[STARTS + axis], origin = start, origin + start * span.stride
             inside &= _overhangs(span, start) == (0, 0)
-            kind += kinds * (index - min(max(index - span.model, 0), span.copies))
-            kinds *= span.boxes - span.copies
+            kind, kinds = kind + kinds * _kind(span, index), kinds * span.kinds
         header[ORIGIN], header[KIND], header[IN_PLACE] = origin, kind, port.in_place
         if port.in_place == INSIDE:
             header[KIND] = header[IN_PLACE] = inside

@@ -15,8 +15,8 @@ class Span(NamedTuple):
     boxes: int
     advance: int  # cells from one box's origin to the next
     last: int  # no box starts beyond this
-    model: int  # each box is a kind of its own, except that this one has so many copies after it
-    copies: int
+    first_boxes: Integers  # of each kind; a kind is a run of boxes that share a recipe
+    kinds: int
     runs: Integers  # (position from the origin, offset in scratch, length) triples
     run_count: int
     step: int  # between the cells of a run; only a planar window's last axis has runs of several

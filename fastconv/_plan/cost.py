@@ -138,9 +138,16 @@ class Model:
             if self.strategy.slides(self.problem, axis):
                 axes.append([Pieces(1, extent, edges.live / edges.tiles)])
                 continue
-            pixels = np.where(boxes > 1, extent, max(inner, 1))
-            rim = [Pieces(edges.rim / boxes, 1, (edges.live - inner) / edges.rim)] if edges.rim else []
-            axes.append([Pieces(inner / boxes / pixels, pixels, 1), *rim])
+            shapes = [(inner, 1, 1.0)] if inner else []
+            if edges.rim:
+                shapes.append((edges.rim, len(edges.ends) - 1 - len(shapes), (edges.live - inner) / edges.rim))
+            lengths = [np.minimum(extent, math.ceil(tiles / runs)) for tiles, runs, _ in shapes]
+            axes.append(
+                [
+                    Pieces(tiles / boxes / length, length, taps)
+                    for (tiles, _, taps), length in zip(shapes, lengths, strict=True)
+                ]
+            )
         return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
 
     def _multiply_box(self, taps: Any, targets: float) -> Work:

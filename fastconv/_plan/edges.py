@@ -15,19 +15,21 @@ class Edges(NamedTuple):
     firsts: np.ndarray  # per product, the tiles for which it reads the array
     stops: np.ndarray
     tiles: int
+    ends: set[int]  # of the runs of tiles that sum the same products
     interior: range  # the tiles that meet no padding
     rim: int  # how many do
     live: float  # tiles per product
 
-    def alike(self, extent: int) -> range:
-        """The boxes that lie in the interior, or else any one."""
-        first = min(-(-self.interior.start // extent), (self.tiles - 1) // extent)
-        return range(first, max(first + 1, self.interior.stop // extent))
+    def first_boxes(self, extent: int) -> list[int]:
+        """Of each run of boxes that are cut into the same pieces. The last box is always one apart."""
+        last = (self.tiles - 1) // extent
+        return sorted({min(box, last) for end in self.ends for box in (end // extent, -(-end // extent))})
 
 
-def edges(axis: Axis, form: Form) -> Edges:
+def find_edges(axis: Axis, form: Form) -> Edges:
     cells = np.array([product.cells[0][0] for product in form.products])
     firsts = np.minimum(np.maximum(-(cells // form.input_step), 0), form.tiles)
     stops = np.minimum(np.maximum((axis.inputs - 1 - cells) // form.input_step + 1, firsts), form.tiles)
-    interior = range(firsts.max(), stops.min())
-    return Edges(firsts, stops, form.tiles, interior, form.tiles - len(interior), (stops - firsts).sum() / len(cells))
+    ends, interior = {0, form.tiles, *firsts.tolist(), *stops.tolist()}, range(firsts.max(), stops.min())
+    live = (stops - firsts).sum() / len(cells)
+    return Edges(firsts, stops, form.tiles, ends, interior, form.tiles - len(interior), live)

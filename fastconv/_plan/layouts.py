@@ -87,8 +87,8 @@ class Layouts:
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back)
         span = with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
-        alike = self.edges[axis].alike(extent) if self.strategy.trims else range(span.boxes)
-        return span._replace(model=alike.start, copies=len(alike) - 1)
+        first_boxes = self.edges[axis].first_boxes(extent) if self.strategy.trims else [0]
+        return span._replace(first_boxes=np.array(first_boxes), kinds=len(first_boxes))
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]

@@ -1,6 +1,6 @@
 """Cuts a box, one axis at a time, into pieces whose tiles all sum the same products.
 
-Untrimmed, all boxes are of one kind, with one piece per slot. Trimmed, each box at an edge is a kind of its own.
+Untrimmed, all boxes are of one kind, with one piece per slot. Trimmed, those near the edges differ.
 """
 
 import itertools
@@ -62,7 +62,7 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
     if not layouts.strategy.trims:
         yield [[piece] for piece in slots]
         return
-    for number in (*range(span.model), *range(span.model + span.copies, span.boxes)):
+    for number in span.first_boxes.tolist():
         start = min(number * span.advance, span.last) // form.input_step
         box = range(start, start + extent)
         if slides:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
-from .edges import Edges, edges
+from .edges import Edges, find_edges
 from .pairing import Form, form
 from .problem import Problem, Strides
 
@@ -61,8 +61,12 @@ class Strategy(NamedTuple):
         return self.tile.lanes * self.repeats if self.lanes is Lanes.GROUPS else 1
 
     @property
+    def column_filters(self) -> int:
+        return self.tile.lanes if self.lanes is Lanes.FILTERS else 1
+
+    @property
     def filter_lanes(self) -> int:
-        return self.tile.columns * (self.tile.lanes if self.lanes is Lanes.FILTERS else 1)
+        return self.tile.columns * self.column_filters
 
     @property
     def panel_width(self) -> int:
@@ -79,17 +83,12 @@ class Strategy(NamedTuple):
         return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
 
     def last_tile(self, filters: int) -> Tile:
-        """Along filters, the last panel needs only the columns that hold some."""
-        if self.lanes is not Lanes.FILTERS:
-            return self.tile
-        return self.tile._replace(columns=(filters - 1) % self.filter_lanes // self.tile.lanes + 1)
+        """The last panel needs only the columns that hold filters."""
+        return self.tile._replace(columns=(filters - 1) % self.filter_lanes // self.column_filters + 1)
 
     def fills_lanes(self, problem: Problem) -> bool:
         """Whether every lane of every tile has a filter."""
-        columns = self.tile.columns - self.last_tile(problem.filters).columns
-        return (
-            (problem.filters + columns * self.tile.lanes) % self.filter_lanes == problem.groups % self.group_lanes == 0
-        )
+        return problem.filters % self.column_filters == problem.groups % self.group_lanes == 0
 
     def row_padding(self, tiles: Any, length: Any) -> Any:
         """The cells that align a row of the band, so many tiles wide. Works on arrays too."""
@@ -107,7 +106,7 @@ class Strategy(NamedTuple):
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
     def edges(self, problem: Problem) -> list[Edges]:
-        return list(map(edges, problem.axes, self.forms(problem)))
+        return list(map(find_edges, problem.axes, self.forms(problem)))
 
 
 def largest_divisor(number: int, most: int) -> int:
@@ -171,8 +170,8 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     machine = cpu.current()
     native, side = machine.lanes(itemsize), square_side(itemsize)
-    if lanes is Lanes.GROUPS:  # one column is two registers wide, where that makes whole cache lines
-        shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize)), (2, native), (4, native)]
+    if lanes is Lanes.GROUPS:  # one column may be two registers wide, where that makes whole cache lines
+        shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize)), (1, side), (2, native), (4, native)]
         vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
     elif lanes is Lanes.FILTERS:
         shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
@@ -224,8 +223,8 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
                 yield Lanes.GROUPS, tile, plain, 1, False
     if not problem.gradient and problem.weights.axes[0] == 1:  # this tile reads the weights in place only
         for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
-            whole = problem.channels % tile.lanes == problem.filters % tile.columns == 0
-            if whole and problem.channels >= FEWEST_VECTORS * tile.lanes:
+            vectors, rest = divmod(problem.channels, tile.lanes)
+            if vectors >= FEWEST_VECTORS and not rest and _fits(problem, tile, plain):
                 yield Lanes.CHANNELS, tile, plain, interleaved, False
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
@@ -254,8 +253,11 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     """A vector of pixels would meet padding in only some of its lanes."""
     if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
         return False
-    pieces = math.prod(1 + axis.rim for axis in way.edges(problem))
-    few = 1 < pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / (problem.channels * problem.taps))
+    edges = way.edges(problem)
+    pieces = math.prod(len(axis.ends) - 1 for axis in edges)
+    few = any(axis.rim for axis in edges) and pieces <= min(
+        MOST_PIECES, MOST_TRIMMED_TERMS / (problem.channels * problem.taps)
+    )
     return few and (way.tile.slide == 1 or way.tile.slide == problem.axes[-2].taps)
 
 
