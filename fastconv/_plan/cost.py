@@ -3,20 +3,18 @@
 Blockings come as arrays, so one evaluation compares them all. Nothing is timed at run time.
 """
 
-import functools
-import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .blocking import CHANNEL_UNIT, Blocking, Keeping
+from .multiplies import multiplies
 from .pairing import spare_planes
 from .prices import PRICES
-from .problem import LEVEL1_WAY_BYTES, Problem
-from .strategy import Lanes, Strategy, covering
+from .problem import Problem
+from .strategy import Lanes, Strategy
 from .traffic import Traffic, Work, ceil, spill, total
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
@@ -25,32 +23,6 @@ SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
 THRIFT = 0.025  # the gain that must repay each further level 2 cache of scratch, beyond the weights' size
 UNEVEN = 0.15  # of a job: threads start late, and do not end together
-
-
-@functools.cache
-def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
-    """(cycles, loads) per tap: two multiply-adds or two loads a cycle, and four cycles between additions to a sum."""
-    element = -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-    left = tile.cells * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
-    right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
-    loads = (left + right + 1) / tile.slide
-    return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
-
-
-def panels_worth(problem: Problem, strategy: Strategy) -> float:
-    """A group's panels, with the last counted by the time of its tile."""
-    last, whole = (
-        per_term(tile, problem.itemsize, True)[0] for tile in (strategy.last_tile(problem.filters), strategy.tile)
-    )
-    return (problem.filters - 1) // strategy.filter_lanes + last / whole
-
-
-class Pieces(NamedTuple):
-    """Those of one shape, in a box."""
-
-    number: Any
-    pixels: Any
-    taps: Any  # the share that they sum
 
 
 class Model:
@@ -85,79 +57,6 @@ class Model:
         self.block = self.products * lines * blocking.channel_span * blocking.filter_span * blocking.group_span
         self.level1, self.level2 = self.cpu.level1_bytes / cpu.LINE_BYTES, self.cpu.level2_bytes / cpu.LINE_BYTES
 
-    def _multiply(self, rows: Any, terms: Any, targets: float) -> Work:
-        """One call of the tile kernel."""
-        tile = self.strategy.tile
-        aligned = self.strategy.lanes is not Lanes.PIXELS or self.problem.axes[-1].taps == 1
-        split = aligned and self.strategy.lanes is Lanes.PIXELS and self.problem.image.channel % tile.lanes != 0
-        talls, shorts = (count * self.strategy.repeats for count in covering(tile, rows))
-        (tall_cycles, tall_loads), (short_cycles, short_loads) = (
-            per_term(tile._replace(rows=height), self.problem.itemsize, aligned)
-            for height in (tile.rows, tile.short_rows)
-        )
-        count, loads = talls + shorts, talls * tall_loads + shorts * short_loads
-        stretches = self.strategy.stretches(terms)
-        # The right side should stay in level 1 from tile to tile, beside the left and the table of terms.
-        sides = (tile.columns, Vectors.RIGHT), (tile.rows, Vectors.LEFT)
-        right_lines, left_lines = (
-            count * (tile.lanes if tile.vectors & side else 1) * self.problem.itemsize / cpu.LINE_BYTES
-            for count, side in sides
-        )
-        term_lines = (right_lines + left_lines + 0.25) / tile.slide
-        stores = (
-            rows * stretches * targets * tile.columns * max(1, tile.lanes / self.traffic.native) * self.strategy.repeats
-        )
-        share = panels_worth(self.problem, self.strategy) / ceil(self.problem.filters, self.strategy.filter_lanes)
-        return {
-            "call": stretches,
-            "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
-            "tile load": share * terms * loads,
-            "split load": terms * rows * split * self.traffic.image_in_place,
-            "tile": count * stretches,
-            "level 2 right line": count * terms * right_lines * spill(terms / stretches * term_lines, self.level1),
-            "level 2 line of a wide cell": count * terms * self._wide_cells_lost(terms / stretches),
-            "tile store" if tile.vectors & Vectors.OUT else "lane sum": stores,
-        }
-
-    def _wide_cells_lost(self, terms: Any) -> Any:
-        """In a gradient along groups, each term may take a line of either side. In place, those share a few sets."""
-        if not self.problem.gradient or self.strategy.lanes is not Lanes.GROUPS:
-            return 0
-        crowding = math.gcd(self.problem.image.axes[-1] * self.problem.itemsize, LEVEL1_WAY_BYTES) / cpu.LINE_BYTES
-        return spill(
-            2 * terms * np.where(self.traffic.image_in_place, crowding, self.strategy.repeats > 1), self.level1
-        )
-
-    def pieces(self) -> list[Pieces]:
-        """Of an average box."""
-        if not self.strategy.trims:
-            return [Pieces(1, self.traffic.rows, 1)]
-        axes = []
-        for axis, (edges, extent) in enumerate(zip(self.strategy.edges(self.problem), self.traffic.box, strict=True)):
-            boxes, inner = ceil(edges.tiles, extent), len(edges.interior)
-            if self.strategy.slides(self.problem, axis):
-                axes.append([Pieces(1, extent, edges.live / edges.tiles)])
-                continue
-            shapes = [(inner, 1, 1.0)] if inner else []
-            if edges.rim:
-                shapes.append((edges.rim, len(edges.ends) - 1 - len(shapes), (edges.live - inner) / edges.rim))
-            lengths = [np.minimum(extent, math.ceil(tiles / runs)) for tiles, runs, _ in shapes]
-            axes.append(
-                [
-                    Pieces(tiles / boxes / length, length, taps)
-                    for (tiles, _, taps), length in zip(shapes, lengths, strict=True)
-                ]
-            )
-        return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
-
-    def _multiply_box(self, taps: Any, targets: float) -> Work:
-        """One slot of one panel."""
-        parts = []
-        for number, pixels, share in self.pieces():
-            rows, terms = (taps * share, pixels) if self.problem.gradient else (pixels, taps * share)
-            parts.append((number, self._multiply(rows, terms, targets)))
-        return total(*parts)
-
     def _carry_weights(self) -> Work:
         return total((self.group_panels * self.panels * self.blocking.channel_span, self.traffic.weights()))
 
@@ -167,7 +66,6 @@ class Model:
         busy = np.minimum(jobs, threads)
         bands = np.maximum(jobs / self.filter_blocks, busy)
         terms = self.products * self.problem.channels / self.slots / self.strategy.term_channels
-        targets = 1 + 0.25 * sum(self.strategy.paired)  # a gathered product costs less than a stored one
         banded = {
             "level 2 line": self.band * spill(self.band, self.level1),
             "level 3 line": self.band * spill(self.band, self.level2),
@@ -180,7 +78,7 @@ class Model:
             "level 3 line": self.block * spill(self._kept(), self.level2),
         }
         return jobs, total(
-            (jobs * self.panels * self.slots, self._multiply_box(terms, targets)),
+            (jobs * self.panels * self.slots, multiplies(traffic, terms)),
             (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
             (jobs * contended, {"shared line": 3 * self.blocking.filter_span * self.strategy.stretches(terms)}),
             (jobs * self.panels, traffic.result()),
@@ -258,7 +156,7 @@ class Model:
         return jobs, total(
             (
                 bands * self.panels * self.slots,
-                self._multiply_box(self.products * blocking.channel_span / self.slots, 1),
+                multiplies(traffic, self.products * blocking.channel_span / self.slots),
             ),
             (bands * self.panels, traffic.result()),
             (bands * self.band_blocks, traffic.image()),
