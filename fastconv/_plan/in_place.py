@@ -102,7 +102,7 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
 
 
 def weights(problem: Problem, strategy: Strategy) -> bool:
-    """Whether it can: panels must be whole, and a vector's lanes adjacent. The cost model says whether it pays."""
+    """Whether it can: vectors must be full, and their lanes adjacent. The cost model says whether it pays."""
     suits = {Lanes.FILTERS: problem.weights.channel == 1, Lanes.GROUPS: False}.get(strategy.lanes, True)
     return suits and not any(strategy.paired) and strategy.fills_lanes(problem)
 

@@ -1,7 +1,7 @@
 """What each kind of work costs, in cycles. `python -m bench.fit_prices` fits them to timings.
 
 These start from such fits on an AMD Zen 3 with AVX2; a few were then rounded toward what the work must cost. On
-1,261 passes, the plans that they choose are about 3.5% slower than the fastest rival, as a geometric mean.
+696 passes, the plans that they choose are about 3.3% slower than the fastest rival, as a geometric mean.
 """
 
 PRICES = {
