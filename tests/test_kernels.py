@@ -119,8 +119,8 @@ def test_weights_that_are_read_in_place(path, rng):
         return options._replace(keeping=np.array(Keeping.IN_PLACE))
 
     with on_path(path), planner(mock.patch.object(blocking, "candidates", only_in_place)):
-        for taps in (1, 3):
-            case = layer((2, 192, 5, 6), (192, 192, taps, taps), padding="same")
+        for channels, taps in ((192, 1), (192, 3), (8, 3)):
+            case = layer((2, channels, 5, 6), (192, channels, taps, taps), padding="same")
             check(case, rng)
             check(case.channels_last(), rng)
     assert any(map(path.admits, offered))

@@ -105,3 +105,14 @@ def test_ever_new_shapes_neither_compile_nor_grow():
     later_kernels, later_objects = run(range(700, 1700))
     assert later_kernels <= kernels + 3
     assert later_objects < objects + 2000  # a plan that was kept would be dozens
+
+
+def test_ever_new_heights_do_not_compile_a_trimmed_tile_each():
+    def run(heights):
+        for height in heights:
+            x, w = np.ones((1, height, 9, 32), np.float32), np.ones((3, 3, 1, 32), np.float32)
+            fastconv.conv2d(x, w, padding=1, groups=32, channels_last=True)
+        return len(compiler._kernels)
+
+    kernels = run(range(7, 25))
+    assert run(range(25, 70)) <= kernels + 4

@@ -186,6 +186,16 @@ def test_bits_depend_on_neither_threads_nor_batch(case, rng):
             assert got.tobytes() == whole[samples].tobytes()
 
 
+@pytest.mark.parametrize(("channels", "filters"), [(64, 100), (100, 64), (72, 200)])
+def test_a_gradient_that_underflows_keeps_its_sign_on_any_threads(channels, filters):
+    x, g = np.full((2, 7, 7, channels), 1e-30, np.float32), np.full((2, 7, 7, filters), -1e-30, np.float32)
+    results = set()
+    for count in (1, 2, 3, 8):
+        with threads(count):
+            results.add(fastconv.conv2d_weight(x, (1, 1, channels, filters), g, channels_last=True).tobytes())
+    assert len(results) == 1
+
+
 @pytest.mark.parametrize("path", PATHS, ids=str)
 def test_every_nan_has_the_same_bits(path, rng):
     """A NaN that is given and one that `inf - inf` makes differ in sign. Neither may get through."""

@@ -193,12 +193,11 @@ def build_weight_gradient() -> Callable[..., None]:
         panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.weights.block_at
         boxes = task.stop_box - task.first_box
         first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
-        base = NOTHING
-        if first == stop or plan.ragged or _has_empty_lanes(plan, block):
+        if first == stop or plan.trims or plan.ragged or _has_empty_lanes(plan, block):
             clear(panels, plan.block_size)
-            base = EARLIER
         for box in range(first, stop):
-            _add_box(job, task.first_box + box, block, panels, base if box == first else EARLIER)
+            # Adding to zero would lose the sign of a zero, so the choice must not depend on the block.
+            _add_box(job, task.first_box + box, block, panels, EARLIER if box > first or plan.trims else NOTHING)
         if not plan.shared:
             carry_weights(job, block, panels)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
-from .locate import IN_PLACE, KIND, ORIGIN, box_origin
+from .locate import IN_PLACE, ORIGIN, RECIPE, box_origin
 from .records import Plan, Port, Recipe, Task
 from .streams import aim
 
@@ -81,7 +81,7 @@ def is_moved(job: Job, port: Port) -> bool:
 
 @inlined
 def located_recipe(job: Job) -> Recipe:
-    return job.plan.recipes[_header(job, job.plan.image)[KIND]]
+    return job.plan.recipes[_header(job, job.plan.image)[RECIPE]]
 
 
 @inlined

@@ -14,7 +14,7 @@ from .._machine.primitives import clear
 from .records import INSIDE, Port, Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
-ORIGIN, IN_PLACE, KIND, COUNT, LISTED, LIMITS = range(6)
+ORIGIN, IN_PLACE, RECIPE, COUNT, LISTED, LIMITS = range(6)
 STARTS = LIMITS + 2 * MAX_RANK  # per axis, how far the listed box overhangs the array at either end
 HEADER = STARTS + MAX_RANK  # and where the present box starts
 
@@ -105,16 +105,16 @@ def _measure_runs(cells: Integers, count: int) -> None:
 
 @inlined
 def _list_cells(window: Window, header: Integers, scratch: Floats) -> None:
-    changed, shrunk = not header[LISTED], False
+    changed, exposed = not header[LISTED], False
     for axis in range(window.rank):
         limits = header + (LIMITS + 2 * axis)
         before, after = _overhangs(window.spans[axis], header[STARTS + axis])
         changed |= before != limits[0] or after != limits[1]
-        shrunk |= before > limits[0] or after > limits[1]
+        exposed |= before > limits[0] or after > limits[1]
         limits[0], limits[1] = before, after
     if not changed:
         return
-    if shrunk:  # cells that were moved last time are padding now
+    if exposed:  # cells that were moved last time are padding now
         clear(scratch + window.padded_at, window.padded_size)
     cells, count = header + HEADER, 1
     cells[0], cells[1] = 0, 0
@@ -134,9 +134,9 @@ def build_locate() -> Callable[..., None]:
             header[STARTS + axis], origin = start, origin + start * span.stride
             inside &= _overhangs(span, start) == (0, 0)
             kind, kinds = kind + kinds * _kind(span, index), kinds * span.kinds
-        header[ORIGIN], header[KIND], header[IN_PLACE] = origin, kind, port.in_place
+        header[ORIGIN], header[RECIPE], header[IN_PLACE] = origin, kind, port.in_place
         if port.in_place == INSIDE:
-            header[KIND] = header[IN_PLACE] = inside
+            header[RECIPE] = header[IN_PLACE] = inside
         if not header[IN_PLACE]:
             _list_cells(window, header, scratch)
 

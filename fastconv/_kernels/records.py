@@ -121,7 +121,7 @@ class Plan(NamedTuple):
     image: Port
     weights: Port
     result: Port
-    recipes: list[Recipe]  # by the kind of the image's box
+    recipes: list[Recipe]  # by the kind of the image's box; or if it is used INSIDE, for a moved box and for the rest
     first_weight: int  # the offset of the first tap that meets more than padding
 
     groups: int
@@ -137,7 +137,8 @@ class Plan(NamedTuple):
     blocks: int
     chunk: int  # channels of a panel that are packed at once
     chunk_pitch: int
-    ragged: int  # whether a gradient's first product may leave some of what is unpacked unwritten
+    ragged: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes
+    trims: int  # then a gradient's products each cover only some of the taps
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
     resident: int  # how many blocks a thread's scratch holds

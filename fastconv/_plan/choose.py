@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from . import blocking, strategy
 from .blocking import Blocking
 from .cost import Model
-from .multiplies import panels_worth, per_term, pieces
+from .multiplies import average_pieces, panels_worth, per_term
 from .problem import Problem
 from .strategy import Lanes, Strategy
 
@@ -98,6 +98,6 @@ def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
     model = Model(problem, way, planned)
     cycles = float(model.time(1))
     box_cycles = cycles / float(model.boxes * model.blocks)
-    additions = sum(count * way.stretches(pixels) for count, pixels, _ in pieces(model.traffic))
+    additions = sum(count * way.stretches(pixels) for count, pixels, _ in average_pieces(model.traffic))
     part_boxes = min(ADDITIONS_PER_PART / additions, CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

@@ -17,8 +17,8 @@ class Edges(NamedTuple):
     tiles: int
     ends: set[int]  # of the runs of tiles that sum the same products
     interior: range  # the tiles that meet no padding
-    rim: int  # how many do
-    live: float  # tiles per product
+    rim: int  # the number of the others
+    live: float  # the mean number of tiles for which a product reads the array
 
     def first_boxes(self, extent: int) -> list[int]:
         """Of each run of boxes that are cut into the same pieces. The last box is always one apart."""

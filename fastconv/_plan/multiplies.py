@@ -63,7 +63,7 @@ def _along(edges: Edges, extent: Any, slides: bool) -> list[Pieces]:
     return shapes
 
 
-def pieces(traffic: Traffic) -> list[Pieces]:
+def average_pieces(traffic: Traffic) -> list[Pieces]:
     problem, strategy = traffic.problem, traffic.strategy
     if not strategy.trims:
         return [Pieces(1, traffic.rows, 1)]
@@ -116,7 +116,7 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
 def multiplies(traffic: Traffic, taps: Any) -> Work:
     """Of one slot of one panel, with so many taps of all its channels."""
     parts = []
-    for number, pixels, share in pieces(traffic):
+    for number, pixels, share in average_pieces(traffic):
         rows, terms = (taps * share, pixels) if traffic.problem.gradient else (pixels, taps * share)
         parts.append((number, _product(traffic, rows, terms)))
     return total(*parts)

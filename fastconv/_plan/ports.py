@@ -128,6 +128,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         math.prod(span.most for span in spans) + max((span.most for span in spans), default=0)
     )
     padded = range(staging_at, staging_at + side.size) if steps else block  # where cells are moved to
+    reads_padding = side.inward and not strategy.trims  # a trimmed product stops where either array ends
     watched = not side.inward and any(strategy.paired)
     return Port(
         inward=side.inward,
@@ -141,7 +142,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
             padded_at=padded.start,
-            padded_size=len(padded) if side.inward and not strategy.trims else 0,
+            padded_size=len(padded) if reads_padding else 0,
         ),
         group_stride=side.strides.group,
         channels=side.channels,

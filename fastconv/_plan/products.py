@@ -108,11 +108,12 @@ class _Writer:
             for side in (self.image, self.weights)
         ]
         offsets = np.stack(sides, axis=1)
-        band_at, panel_at = start = offsets[:1].sum(axis=0)
+        band_at, panel_at = start = offsets[0] if len(offsets) else np.zeros(2, np.int64)
+        cut = cuts[-2] if self.tiles[0].slide > 1 else (0, 0)
         pixels, taps = self.pixels(tiles), self.taps((offsets - start).tobytes())
         if self.layouts.problem.gradient:
-            return self._stretches(taps, pixels, max(cuts), band_at, sums.at, _Destination(panel_at))
-        return self._stretches(pixels, taps, max(cuts), band_at, panel_at, sums)
+            return self._stretches(taps, pixels, cut, band_at, sums.at, _Destination(panel_at))
+        return self._stretches(pixels, taps, cut, band_at, panel_at, sums)
 
     def _stretches(
         self,

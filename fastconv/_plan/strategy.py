@@ -23,7 +23,7 @@ FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so t
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
 WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
-MOST_PIECES = 128  # into which trimming may cut an image: each takes time to plan,
+MOST_PIECES = 256  # into which trimming may cut an image: each takes time to plan,
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
 
@@ -253,12 +253,12 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     """A vector of pixels would meet padding in only some of its lanes."""
     if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
         return False
+    if way.tile.slide > 1 and (way.tile.slide != problem.axes[-2].taps or way.tile.rows > problem.axes[-2].outputs):
+        return False  # each cut of such a tile is compiled, so there should be few
     edges = way.edges(problem)
-    pieces = math.prod(len(axis.ends) - 1 for axis in edges)
-    few = any(axis.rim for axis in edges) and pieces <= min(
-        MOST_PIECES, MOST_TRIMMED_TERMS / (problem.channels * problem.taps)
-    )
-    return few and (way.tile.slide == 1 or way.tile.slide == problem.axes[-2].taps)
+    pieces = math.prod((len(axis.ends) - 1) * form.slots for axis, form in zip(edges, way.forms(problem), strict=True))
+    terms = problem.channels * math.prod(axis.longest_sum for axis in problem.axes)
+    return any(axis.rim for axis in edges) and pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / terms)
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:

@@ -41,7 +41,7 @@ def _prefetches(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
 def _recipes(
     layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int, chunk: int
 ) -> list[Recipe]:
-    """For boxes in the band, then for those in place. They sum in the same order, and so give the same bits."""
+    """For each kind of box in the band, then in place. Only an untrimmed plan, with its one kind, has both."""
     problem, strategy, recipes = layouts.problem, layouts.strategy, []
     channels = np.arange(0, layouts.channel_span, strategy.term_channels)
     in_panel = channels // chunk * weights.chunk_pitch + channels % chunk * strategy.panel_width
@@ -112,7 +112,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         blocks=block_count,
         chunk=chunk,
         chunk_pitch=weights.chunk_pitch,
-        ragged=bool(strategy.trims or blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
+        ragged=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
+        trims=strategy.trims,
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
         resident=resident,

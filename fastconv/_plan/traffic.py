@@ -238,9 +238,8 @@ class Traffic:
         sides = (self._image.cells, self.strategy.planar), (outputs, self.strategy.lanes is Lanes.PIXELS)
         image, result = (math.prod(cells[:-1] if planar else cells) for cells, planar in sides)
         across = ceil(self.forms[-1].tiles, self.box[-1])
-        clears = (
-            2 / across * (across > 1) * (self.problem.axes[-1].before > 0 and not self.strategy.trims)
-        )  # at both ends of each row of boxes
+        padded = self.problem.axes[-1].before > 0 and not self.strategy.trims
+        clears = 2 / across * (across > 1) * padded  # at both ends of each row of boxes
         return {
             "call": 4,
             "located cell": image * (1 - self.image_in_place) + result * (1 - self.result_in_place),
