@@ -68,6 +68,14 @@ def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     return strides.axes[-1] % (way // 2) == 0 or (strategy.tile.slide > 1 and strides.axes[-2] % way == 0)
 
 
+def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
+    """Of a result along filters. All a gradient's tiles read it, and each stretch of a long sum adds to it."""
+    if problem.gradient:
+        return is_compact(problem, problem.result)
+    crowded = problem.result.axes[-1] * problem.itemsize % (LEVEL1_WAY_BYTES // 4) == 0
+    return not crowded or _may_repeat_pixels(problem, strategy)
+
+
 def _suits_image(problem: Problem, strategy: Strategy) -> bool:
     strides, step = problem.image, strategy.forms(problem)[-1].input_step
     if strategy.lanes is Lanes.GROUPS:
@@ -111,7 +119,7 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """The tile's lanes must lie side by side in the result, and none may overhang it. The last box may step back."""
     forms, strides = strategy.forms(problem), problem.result
     suits = {
-        Lanes.FILTERS: strides.channel == 1 and (not problem.gradient or is_compact(problem, strides)),
+        Lanes.FILTERS: strides.channel == 1 and _revisits_are_cheap(problem, strategy),
         Lanes.CHANNELS: strides.channel == 1,
         Lanes.GROUPS: strides.group == 1 and not (problem.gradient and _crowds(problem, strategy, strides)),
         Lanes.PIXELS: strides.axes[-1] * forms[-1].output_step == 1,
