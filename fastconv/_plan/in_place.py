@@ -64,16 +64,16 @@ def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
 
 def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Along groups: whether the cells that a tile reads fall in one or two of the cache's sets."""
-    way = LEVEL1_WAY_BYTES // problem.itemsize
-    return strides.axes[-1] % (way // 2) == 0 or (strategy.tile.slide > 1 and strides.axes[-2] % way == 0)
+    return problem.crowds(strides.axes[-1], sets=2) or (
+        strategy.tile.slide > 1 and problem.crowds(strides.axes[-2], sets=1)
+    )
 
 
 def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
     """Of a result along filters. All a gradient's tiles read it, and each stretch of a long sum adds to it."""
     if problem.gradient:
         return is_compact(problem, problem.result)
-    crowded = problem.result.axes[-1] * problem.itemsize % (LEVEL1_WAY_BYTES // 4) == 0
-    return not crowded or _may_repeat_pixels(problem, strategy)
+    return not problem.crowds(problem.result.axes[-1], sets=4) or _may_repeat_pixels(problem, strategy)
 
 
 def _suits_image(problem: Problem, strategy: Strategy) -> bool:

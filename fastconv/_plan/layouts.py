@@ -11,7 +11,7 @@ from . import in_place, steps
 from .blocking import Blocking
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
-from .problem import LEVEL1_WAY_BYTES, Problem
+from .problem import Problem
 from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Lanes, Strategy
@@ -104,7 +104,7 @@ class Layouts:
         """
         problem, width = self.problem, self.strategy.panel_width
         taps, products = [axis.taps for axis in problem.axes], [len(form.products) for form in self.forms]
-        crowds = chunk * width * problem.itemsize % (LEVEL1_WAY_BYTES // 4) == 0  # packing writes all taps at once
+        crowds = problem.crowds(chunk * width, sets=4)  # packing writes all taps at once
         staging_unit = self.scratch.plane_pitch(chunk * width) if self.paired or crowds else chunk * width
         unit = self._plane(channel_span * width) if self.paired else staging_unit
         pitches = row_major(products, unit)

@@ -11,21 +11,16 @@ from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .edges import Edges
 from .problem import LEVEL1_WAY_BYTES, Problem
-from .strategy import Lanes, Strategy, covering
+from .strategy import Lanes, Strategy, covering, vector_registers
 from .traffic import Traffic, Work, ceil, spill, total
 
 NUMPY_ALIGNMENT = 16  # bytes. In place, wider vectors often straddle two cache lines
 
 
-def _registers(tile: Tile, itemsize: int) -> int:
-    """Per vector."""
-    return -(-tile.lanes * itemsize // cpu.current().vector_bytes)
-
-
 @functools.cache
 def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     """(cycles, loads) per tap: two multiply-adds or two loads a cycle, and four cycles between additions to a sum."""
-    element = _registers(tile, itemsize)
+    element = vector_registers(tile.lanes, itemsize)
     left = tile.cells * (element * (1 if aligned else 2) if tile.vectors & Vectors.LEFT else 1)
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
@@ -99,7 +94,8 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
         per_term(tile._replace(rows=height), problem.itemsize, aligned) for height in (tile.rows, tile.short_rows)
     )
     share = panels_worth(problem, strategy) / ceil(problem.filters, strategy.filter_lanes)
-    stretches, vectors = strategy.stretches(terms), rows * strategy.repeats * _registers(tile, problem.itemsize)
+    stretches = strategy.stretches(terms)
+    vectors = rows * strategy.repeats * vector_registers(tile.lanes, problem.itemsize)
     split = aligned and tile.vectors & Vectors.LEFT and (cpu.current().vector_bytes - NUMPY_ALIGNMENT) / cpu.LINE_BYTES
     targets = 1 if problem.gradient else 1 + 0.25 * sum(strategy.paired)  # gathering costs less than storing
     work = {

@@ -73,6 +73,10 @@ class Problem(NamedTuple):
         inputs, outputs = math.prod(axis.inputs for axis in self.axes), math.prod(axis.outputs for axis in self.axes)
         return self.groups * (self.channels * inputs + self.filters * outputs) * self.itemsize
 
+    def crowds(self, pitch: int, sets: int) -> bool:
+        """Whether elements that lie `pitch` apart all fall in at most so many of level 1's sets."""
+        return pitch * self.itemsize % (LEVEL1_WAY_BYTES // sets) == 0
+
     def nominal(self, batch: int) -> "Problem":
         """A like problem with this batch, round sizes and packed strides, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))

@@ -134,6 +134,11 @@ def covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
     return talls, shorts
 
 
+def vector_registers(lanes: int, itemsize: int) -> int:
+    """How many one vector takes."""
+    return -(-lanes * itemsize // cpu.current().vector_bytes)
+
+
 def _spare_registers() -> int:
     """Those left once the streaming operand has one. Unfused, its product and a copy take two more."""
     return cpu.current().registers - 1 - 2 * (not cpu.current().fused)
@@ -141,9 +146,7 @@ def _spare_registers() -> int:
 
 def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
     """The tallest tile of this width that fits the registers, with room for its operands."""
-    machine = cpu.current()
-    element = -(-lanes * itemsize // machine.vector_bytes)  # registers per vector
-    spare = _spare_registers()
+    element, spare = vector_registers(lanes, itemsize), _spare_registers()
     rows = max(rows for rows in range(1, MOST_ROWS + 1) if (rows * columns + min(rows, columns)) * element <= spare)
     return Tile(rows, columns, lanes, int(vectors))
 

@@ -10,7 +10,7 @@ from .._machine import cpu
 from . import in_place
 from .blocking import CHANNEL_UNIT, Blocking
 from .pairing import sharing
-from .problem import LEVEL1_WAY_BYTES, Problem, Strides
+from .problem import Problem, Strides
 from .strategy import Lanes, Strategy, crossed_side, square_side
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
@@ -152,11 +152,10 @@ class Traffic:
         run = run if cell_stride == block.step == 1 else 1
         singles = np.where((run < side) | (run % side <= side // 4), run % side, 0)
         vectors = cells * ceil(lanes, side) / run
-        crowded = lane_stride * self.problem.itemsize % (LEVEL1_WAY_BYTES // 2) == 0
         return {
             "transposed vector": vectors * ceil(run - singles, side) * side,
             "gathered vector": vectors * singles,
-            "crowded vector": vectors * run * crowded,
+            "crowded vector": vectors * run * self.problem.crowds(lane_stride, sets=2),
         }
 
     def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
