@@ -49,7 +49,7 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
         return Stage(kernel(build, problem.dtype, *variant).address, jobs)
 
     if not problem.gradient:
-        main = stage(drivers.build_correlate, boxes * plan.blocks)
+        main = stage(drivers.build_correlate, boxes * plan.blocks // plan.channel_blocks)
         return main, [stage(drivers.build_pack_weights, plan.blocks), main] if plan.shared else [main]
     main = stage(drivers.build_weight_gradient, plan.parts * plan.blocks)
     panels, line = plan.blocks * plan.block_size // plan.panel_pitch, LINE_BYTES // problem.itemsize

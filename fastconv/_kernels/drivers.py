@@ -51,6 +51,14 @@ def _panel_count(plan: Plan, block: Block) -> int:
 
 
 @inlined
+def _some_panels(plan: Plan, block: Block, group: int, start: int, stop: int) -> Block:
+    """Of those in the block that begin with this group. Beyond the block's last, there are no groups."""
+    group_stop = min(group + plan.group_lanes, block.group_stop)
+    first, last = block.filter + start * plan.filter_lanes, block.filter + stop * plan.filter_lanes
+    return Block(group, block.channel, first, group_stop, block.channel_stop, min(last, block.filter_stop))
+
+
+@inlined
 def _fetch_bias(job: Job, block: Block) -> None:
     """Laid out like a row of each panel of weights, one after the other."""
     plan, bias, row = job.plan, job.task.bias, job.scratch + job.plan.bias_at
@@ -67,28 +75,14 @@ def _tile_for(plan: Plan, product: Product, first_filter: int) -> int:
 
 
 @inlined
-def _multiply_panels(job: Job, block: Block, band: Floats, panels: Floats, sums: Floats) -> None:
-    """Product by product, so that each one's share of the band stays in cache for all the panels."""
-    plan, recipe, count = job.plan, located_recipe(job), _panel_count(job.plan, block)
-    for index in range(recipe.product_count):
-        product = recipe.products[index]
-        base = BIAS if product.takes_bias and job.task.has_bias else NOTHING
-        for panel in range(count):
-            tile = _tile_for(plan, product, block.filter + panel * plan.filter_lanes)
-            weights, out = panels + panel * plan.panel_pitch, sums + panel * plan.sums_pitch
-            bias = job.scratch + (plan.bias_at + panel * plan.panel_width)
-            call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS)
-
-
-@inlined
 def _has_empty_lanes(plan: Plan, block: Block) -> bool:
     return block.filter_stop % plan.filter_lanes != 0 or block.group_stop % plan.group_lanes != 0
 
 
 @inlined
-def _pack_block(job: Job, block: Block, panels: Floats) -> None:
+def _pack(job: Job, block: Block, panels: Floats) -> None:
     if _has_empty_lanes(job.plan, block):
-        clear(panels, job.plan.block_size)
+        clear(panels, _panel_count(job.plan, block) * job.plan.panel_pitch)
     carry_weights(job, block, panels)
 
 
@@ -96,14 +90,36 @@ def _pack_block(job: Job, block: Block, panels: Floats) -> None:
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
     if plan.weights.in_place:
-        return job.task.weights + (plan.first_weight + channel_offset(plan.weights, block.group, block.filter))
+        start = plan.first_weight + block.channel * plan.channel_stride
+        return job.task.weights + (start + channel_offset(plan.weights, block.group, block.filter))
     if plan.shared:
         return job.task.shared + index * plan.block_size
-    place = index if plan.resident > 1 else 0
-    panels = job.scratch + (plan.weights.block_at + place * plan.block_size)
-    if _takes_up(job, plan.resident_at + place, index):
-        _pack_block(job, block, panels)
+    panels = job.scratch + (plan.weights.block_at + plan.resident * index * plan.block_size)
+    if not plan.resident or _takes_up(job, plan.resident_at + index, 0):
+        _pack(job, block, panels)
     return panels
+
+
+@inlined
+def _multiply_panels(job: Job, block: Block, index: int, start: int) -> None:
+    """Those that are packed together. Product by product, so that each one's share of the band stays in cache."""
+    plan, task, recipe = job.plan, job.task, located_recipe(job)
+    stop = min(start + plan.panels_at_once, _panel_count(plan, block))
+    panels = _packed(job, _some_panels(plan, block, block.group, start, stop), index)
+    band = operand(job, plan.image, task.image, block.group, block.channel)
+    sums = operand(job, plan.result, task.result, block.group, block.filter)
+    base = EARLIER if block.channel else BIAS if task.has_bias else NOTHING
+    for step in range(recipe.product_count):
+        product = recipe.products[step]
+        for panel in range(start, stop):
+            tile = _tile_for(plan, product, block.filter + panel * plan.filter_lanes)
+            weights, out = panels + (panel - start) * plan.panel_pitch, sums + panel * plan.sums_pitch
+            bias = job.scratch + (plan.bias_at + panel * plan.panel_width)
+            call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS)
+    if block.channel_stop == plan.channels and is_moved(job, plan.result):
+        for panel in range(start, stop):
+            first_filter = block.filter + panel * plan.filter_lanes
+            carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
 
 
 @inlined
@@ -112,34 +128,40 @@ def _expect_after(job: Job, number: int, has_new_band: bool) -> None:
     plan = job.plan
     if has_new_band and plan.image.lines.total:
         box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
-        expect(job, IMAGE, plan.image, job.task.image, box, block_at(plan, index).group, 0)
+        block = block_at(plan, index)
+        expect(job, IMAGE, plan.image, job.task.image, box, block.group, block.channel)
     if plan.result.lines.total:  # in place, it is too late to prefetch this job's own lines
         box, index = divmod(number + plan.result.in_place, plan.blocks)
         block = block_at(plan, index)
         expect(job, RESULT, plan.result, job.task.result, box, block.group, block.filter)
 
 
+@inlined
+def _add_block(job: Job, number: int) -> None:
+    """Add one block's share to a box of the result. Blocks that differ only in their filters share a band."""
+    plan = job.plan
+    box, index = divmod(number, plan.blocks)
+    block = block_at(plan, index)
+    if _takes_up(job, HELD_BOX, box):
+        locate(job, plan.image, box)
+        locate(job, plan.result, box)
+    if job.task.has_bias and block.channel == 0 and _takes_up(job, HELD_BIAS, index):
+        _fetch_bias(job, block)
+    has_new_band = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
+    _expect_after(job, number, has_new_band)
+    if has_new_band and is_moved(job, plan.image):
+        carry_band(job, block, block.group)
+    for start in range(0, _panel_count(plan, block), plan.panels_at_once):
+        _multiply_panels(job, block, index, start)
+
+
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
-        """One box of the result, for one block of filters. The blocks of one group's filters share a band."""
+        """One box of the result, for one block's filters, summed over the blocks of their channels."""
         job, plan = open_job(task, workspace, fresh), task.plan
-        box, index = divmod(number, plan.blocks)
-        block = block_at(plan, index)
-        if _takes_up(job, HELD_BOX, box):
-            locate(job, plan.image, box)
-            locate(job, plan.result, box)
-        if task.has_bias and _takes_up(job, HELD_BIAS, index):
-            _fetch_bias(job, block)
-        has_new_band = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
-        _expect_after(job, number, has_new_band)
-        if has_new_band and is_moved(job, plan.image):
-            carry_band(job, block, block.group)
-        band = operand(job, plan.image, task.image, block.group, 0)
-        sums = operand(job, plan.result, task.result, block.group, block.filter)
-        _multiply_panels(job, block, band, _packed(job, block, index), sums)
-        for panel in range(_panel_count(plan, block) if is_moved(job, plan.result) else 0):
-            first_filter = block.filter + panel * plan.filter_lanes
-            carry(job, plan.result, task.result, block.group, first_filter, sums + panel * plan.sums_pitch)
+        row, column = divmod(number, plan.filter_blocks)
+        for band in range(row * plan.channel_blocks, (row + 1) * plan.channel_blocks):
+            _add_block(job, band * plan.filter_blocks + column)
 
     return correlate
 
@@ -148,7 +170,7 @@ def build_pack_weights() -> Callable[..., None]:
     def pack_weights(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One block of the shared panels, ahead of `correlate`."""
         job = open_job(task, workspace, fresh)
-        _pack_block(job, block_at(job.plan, number), task.shared + number * job.plan.block_size)
+        _pack(job, block_at(job.plan, number), task.shared + number * job.plan.block_size)
 
     return pack_weights
 
@@ -204,25 +226,17 @@ def build_weight_gradient() -> Callable[..., None]:
     return weight_gradient
 
 
-@inlined
-def _panel_at(plan: Plan, block: Block, place: int) -> Block:
-    """One panel of a block. Beyond the last, it has no groups."""
-    row, column = divmod(place, _panel_count(plan, block))
-    group, first_filter = block.group + row * plan.group_lanes, block.filter + column * plan.filter_lanes
-    group_stop = min(group + 1, block.group_stop)
-    return Block(group, block.channel, first_filter, group_stop, block.channel_stop, first_filter + 1)
-
-
 def build_add_parts(width: int) -> Callable[..., None]:
     def add_parts(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One panel of the gradient, after `weight_gradient`: its parts, always in the same order."""
         job, plan = open_job(task, workspace, fresh), task.plan
         index, place = divmod(number, plan.block_size // plan.panel_pitch)
-        block, panel = _panel_at(plan, block_at(plan, index), place), task.shared + number * plan.panel_pitch
+        block, panel = block_at(plan, index), task.shared + number * plan.panel_pitch
+        row, column = divmod(place, _panel_count(plan, block))
         for part in range(1, plan.parts):
             addends = panel + part * plan.blocks * plan.block_size
             for at in range(0, plan.panel_pitch, width):
                 store(panel + at, add(load(panel + at, width), load(addends + at, width)))
-        carry_weights(job, block, panel)
+        carry_weights(job, _some_panels(plan, block, block.group + row * plan.group_lanes, column, column + 1), panel)
 
     return add_parts

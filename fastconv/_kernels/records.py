@@ -98,7 +98,7 @@ class Product(NamedTuple):
     out_at: int
     addends: Integers  # (offset, sign) of each earlier product that this one gathers
     addend_count: int
-    takes_bias: int
+    takes_base: int  # whether it is the one that adds the bias, or what earlier channels or boxes have summed
     settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
     group_lanes: int  # a tile along groups is repeated until it has covered so many
     right_pitch: int  # between columns that are not adjacent
@@ -123,6 +123,7 @@ class Plan(NamedTuple):
     result: Port
     recipes: list[Recipe]  # by the kind of the image's box; or if it is used INSIDE, for a moved box and for the rest
     first_weight: int  # the offset of the first tap that meets more than padding
+    channel_stride: int  # of the weights
 
     groups: int
     channels: int  # per group
@@ -141,7 +142,8 @@ class Plan(NamedTuple):
     trims: int  # then a gradient's products each cover only some of the taps
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch
-    resident: int  # how many blocks a thread's scratch holds
+    resident: int  # whether a thread keeps each block that it has packed
+    panels_at_once: int  # that are packed and then multiplied
 
     integer_words: int  # a workspace is this many integers, then `scratch_size` floats
     scratch_size: int

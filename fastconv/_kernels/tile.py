@@ -25,7 +25,7 @@ from .._machine.vector import Emitter
 from .records import Product
 from .streams import fetch_ahead
 
-NOTHING, BIAS, EARLIER = range(3)  # what a product is added to; the last is what `out` holds
+NOTHING, BIAS, EARLIER = range(3)  # the base of a sum; the last is what `out` holds
 
 
 class Vectors(IntFlag):
@@ -268,13 +268,12 @@ def _run(sums: Any, operands: _Operands, row: int, lane: int) -> None:
     for term in range(product.term_count):
         sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches)
     totals, target, pitch = _as_outputs(sums), out + product.out_at, product.out_pitch
-    if base == EARLIER:
+    for index in range(product.addend_count):
+        totals = _plus(totals, out + product.addends[2 * index], rows, pitch, product.addends[2 * index + 1])
+    if product.takes_base and base == EARLIER:
         totals = _plus(totals, target, rows, pitch, 1)
-    else:
-        for index in range(product.addend_count):
-            totals = _plus(totals, out + product.addends[2 * index], rows, pitch, product.addends[2 * index + 1])
-        if base == BIAS:
-            totals = _plus_bias(totals, bias)
+    elif product.takes_base and base == BIAS:
+        totals = _plus_bias(totals, bias)
     if product.settles_nans:
         totals = _with_one_nan(totals)
     _store(totals, target, rows, pitch)

@@ -9,19 +9,18 @@ import numpy as np
 
 from . import in_place
 from .problem import Problem
-from .strategy import Lanes, Strategy
+from .strategy import CHANNEL_UNIT, Lanes, Strategy
 
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
 PARTS_PER_CORE = 4  # enough to even out the threads, and each takes memory
 SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
-CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 
 
 class Keeping(IntEnum):
     """Where blocks of weights, or of their gradient, are kept."""
 
-    LAST = 0  # each thread has one
+    CURRENT = 0  # each thread has only what it is working on: a panel of weights, or a block of their gradient
     ALL = 1  # each thread keeps all that it has packed
     SHARED = 2
     IN_PLACE = 3  # nothing is packed
@@ -77,14 +76,15 @@ def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     boxes = _boxes(problem, strategy)
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
-        ways = [] if strategy.lanes is Lanes.CHANNELS else [Keeping.LAST, Keeping.ALL, Keeping.SHARED]
+        ways = [] if strategy.lanes is Lanes.CHANNELS else [Keeping.CURRENT, Keeping.ALL, Keeping.SHARED]
         ways += [Keeping.IN_PLACE] * in_place.weights(problem, strategy)
         rows, filters, keeping = np.ix_(np.arange(len(boxes)), filters, np.array(ways))
-        return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, problem.channels, filters, 1, keeping)
+        channel_span = problem.channels // strategy.sections
+        return Blocking(tuple(boxes.T[:, rows]), strategy.group_lanes, channel_span, filters, 1, keeping)
     groups = _even_cuts(problem.groups, strategy.group_lanes, 1024, 4)
     channels = np.minimum(_even_cuts(problem.channels, CHANNEL_UNIT, 512, 2), problem.channels)
     parts = 2 ** np.arange(min(MOST_PARTS, PARTS_PER_CORE * (os.cpu_count() or 1)).bit_length())
     rows, groups, channels, filters, parts = np.ix_(np.arange(len(boxes)), groups, channels, filters, parts)
     return Blocking(
-        tuple(boxes.T[:, rows]), groups, channels, filters, parts, np.where(parts > 1, Keeping.SHARED, Keeping.LAST)
+        tuple(boxes.T[:, rows]), groups, channels, filters, parts, np.where(parts > 1, Keeping.SHARED, Keeping.CURRENT)
     )

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._machine import cpu
-from .blocking import CHANNEL_UNIT, Blocking, Keeping
+from .blocking import Blocking, Keeping
 from .multiplies import multiplies
 from .pairing import spare_planes
 from .prices import PRICES
 from .problem import Problem
-from .strategy import Lanes, Strategy
+from .strategy import CHANNEL_UNIT, Lanes, Strategy
 from .traffic import Traffic, Work, ceil, spill, total
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
@@ -61,28 +61,30 @@ class Model:
         return total((self.group_panels * self.panels * self.blocking.channel_span, self.traffic.weights()))
 
     def _correlate(self, threads: int) -> tuple[Any, Work]:
-        traffic, keeping = self.traffic, self.blocking.keeping
-        jobs = self.boxes * self.blocks
+        traffic, keeping, sections = self.traffic, self.blocking.keeping, self.strategy.sections
+        visits = self.boxes * self.blocks
+        jobs = visits / sections
         busy = np.minimum(jobs, threads)
-        bands = np.maximum(jobs / self.filter_blocks, busy)
-        terms = self.products * self.problem.channels / self.slots / self.strategy.term_channels
+        bands = visits if sections > 1 else np.maximum(jobs / self.filter_blocks, busy)
+        terms = self.products * self.blocking.channel_span / self.slots / self.strategy.term_channels
         banded = {
             "level 2 line": self.band * spill(self.band, self.level1),
             "level 3 line": self.band * spill(self.band, self.level2),
         }
-        packs = np.choose(keeping, [jobs, np.minimum(jobs, busy * self.blocks), self.blocks, 0])
+        packs = np.choose(keeping, [visits, np.minimum(visits, busy * self.blocks), self.blocks, 0])
         # Threads that write one sample side by side, in place, pass the lines between them to and fro.
         contended = traffic.result_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
         packed = {
             "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
+            "level 2 packed line": self.block * spill(self._kept(), self.level1),
             "level 3 line": self.block * spill(self._kept(), self.level2),
         }
         return jobs, total(
-            (jobs * self.panels * self.slots, multiplies(traffic, terms)),
-            (jobs * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
-            (jobs * contended, {"shared line": 3 * self.blocking.filter_span * self.strategy.stretches(terms)}),
+            (visits * self.panels * self.slots, multiplies(traffic, terms)),
+            (visits * self.panels * (keeping == Keeping.IN_PLACE), self._unpacked()),
+            (visits * contended, {"shared line": 3 * self.blocking.filter_span * self.strategy.stretches(terms)}),
             (jobs * self.panels, traffic.result()),
-            (jobs, self._correlation_misses(terms)),
+            (visits, self._correlation_misses(terms)),
             (bands * self.band_blocks, traffic.image()),
             (bands * (1 - traffic.image_in_place), banded),
             (np.maximum(self.boxes, busy), traffic.locate()),
@@ -92,32 +94,37 @@ class Model:
         )
 
     def _correlation_misses(self, terms: float) -> Work:
-        """Of one job. A stretch of terms reads its share of the band for every panel; the next adds to its sums."""
-        band, sums, level1, level2 = self.band, self.sums * self.panels, self.level1, self.level2
-        stretches = self.strategy.stretches(terms)
+        """Of one block. A stretch of terms reads its share of the band for every panel; the next adds to its sums."""
+        band, level1, level2, sections = self.band, self.level1, self.level2, self.strategy.sections
+        stretches, current = self.strategy.stretches(terms), self.blocking.keeping == Keeping.CURRENT
+        at_once, sums = np.where(current, 1, self.panels), self.sums * self.panels
+        weights, live_sums = self.block / self.panels * at_once, sums if sections > 1 else self.sums * at_once
         # Each stride phase of a transposed axis reads the same band again.
         phases = math.prod(min(axis.stride, axis.taps) for axis in self.problem.axes if axis.transposed)
-        shares = self.slots / phases * min(stretches, math.ceil(self.problem.channels / CHANNEL_UNIT))
-        share_lost = spill((band + self.block / self.panels) / shares, level1)
-        sums_lost = spill((band + self.block) / shares + sums, level2)
-        # Level 2 must hold one job for the band to stay, and all the weights for them to.
-        band_lost = spill(band + sums + self.block + self.traffic.prefetched_lines * self.band_blocks, level2)
+        shares = self.slots / phases * min(stretches, math.ceil(self.blocking.channel_span / CHANNEL_UNIT))
+        reused = np.where(current, band, (band + self.block / self.panels) / shares)  # from one panel to the next
+        share_lost = spill(reused, level1)
+        sums_lost = spill((band + weights) / shares + self.sums * at_once, level2)
+        # Level 2 must hold one block's work for the band to stay, and all the weights for them to.
+        band_lost = spill(band + live_sums + weights + self.traffic.prefetched_lines * self.band_blocks, level2)
         all_lost = spill(band + sums + self.block * self.blocks, level2)
-        reads, added = self.panels * phases * band, (stretches - 1) * sums
-        moved = sums * np.logical_not(self.traffic.result_in_place)
-        far_reads = np.maximum(band * band_lost, reads * spill(band / shares + self.sums, level2))
+        reads, added, resumed = self.panels * phases * band, (stretches - 1) * sums, (1 - 1 / sections) * sums
+        moved = sums / sections * np.logical_not(self.traffic.result_in_place)
+        far_reads = np.maximum(
+            band * band_lost * self.panels / at_once, reads * spill(band / shares + self.sums, level2)
+        )
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
         streams = self.strategy.planar and self.problem.taps > phases and self.problem.channels >= CHANNEL_UNIT
         return {
             "job": 1,
-            "level 2 line": moved * spill(sums + band, level1),
-            "level 2 line in tile": reads * share_lost * self._refetches() + added,
+            "level 2 line": moved * spill(live_sums + band, level1),
+            "level 2 line in tile": reads * share_lost * self._refetches() + added + resumed,
             "level 2 line from many planes": band * spill(band, level1) * streams,
             "level 2 line across planes": reads * share_lost * across,
             "level 3 line": moved * band_lost,
-            "level 3 line in tile": far_reads + added * sums_lost,
+            "level 3 line in tile": far_reads + added * sums_lost + resumed * band_lost,
             "level 3 line across planes": reads * band_lost * across,
-            "level 3 weights line": self.block * np.where(self.blocking.keeping == Keeping.LAST, band_lost, all_lost),
+            "level 3 weights line": self.block * np.where(current, band_lost, all_lost),
         }
 
     def _unpacked(self) -> Work:
@@ -126,7 +133,7 @@ class Model:
         lines, taps = problem.itemsize / cpu.LINE_BYTES, self.products / self.slots
         spread = min(strategy.panel_width, math.ceil(strategy.panel_width * abs(problem.weights.channel) * lines))
         scattered = abs(problem.weights.axes[0]) * lines > max(1, taps * strategy.panel_width * lines)
-        panel = scattered * self.slots * problem.channels * max(spread, taps * strategy.panel_width * lines)
+        panel = scattered * self.slots * self.blocking.channel_span * max(spread, taps * strategy.panel_width * lines)
         tiles = ceil(self.traffic.rows, strategy.tile.rows)
         lost = spill(problem.weight_count * lines / problem.groups, self.level2)
         return {
@@ -185,7 +192,8 @@ class Model:
 
     def _kept(self) -> Any:
         """Cache lines of weights in one thread's scratch."""
-        return self.block * np.choose(self.blocking.keeping, [1, self.blocks, 0, 0])
+        current = 1 if self.problem.gradient else 1 / self.panels
+        return self.block * np.choose(self.blocking.keeping, [current, self.blocks, 0, 0])
 
     def _scratch(self) -> Any:
         """Cache lines of one thread's scratch."""

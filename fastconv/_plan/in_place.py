@@ -28,7 +28,8 @@ def is_compact(problem: Problem, strides: Strides) -> bool:
 
 def _may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
     """An output of one stretch is stored and never added to, so two boxes, or two threads, may both compute it."""
-    return not problem.gradient and strategy.stretches(problem.channels * problem.taps / strategy.term_channels) == 1
+    terms = problem.channels * problem.taps / strategy.term_channels
+    return not problem.gradient and strategy.sections == strategy.stretches(terms) == 1
 
 
 def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:

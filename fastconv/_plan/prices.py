@@ -43,6 +43,7 @@ PRICES = {
     "level 2 line from many planes": 4.9,
     "level 2 line in tile": 0.28,
     "level 2 line of a wide cell": 3.7,
+    "level 2 packed line": 0.5,
     "level 2 right line": 0.88,
     "level 3 line": 1.4,
     "level 3 line across planes": 0.18,

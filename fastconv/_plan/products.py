@@ -10,18 +10,17 @@ import numpy as np
 from .._kernels.records import Product, Recipe
 from .._kernels.tile import Tile, build_multiply
 from .._machine.compiler import kernel
-from .blocking import CHANNEL_UNIT
 from .layouts import Layout, Layouts
 from .pairing import Form
 from .pieces import Piece, kinds
 from .steps import outer_sum
-from .strategy import Strategy, covering
+from .strategy import CHANNEL_UNIT, Strategy, covering
 
 
 class _Destination(NamedTuple):
     at: int
     addends: Sequence[tuple[int, float]] = ()
-    takes_bias: bool = False
+    takes_base: bool = False
 
 
 def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
@@ -46,7 +45,7 @@ def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
                 addends.append((stored[(*slots[:axis], shared, *slots[axis + 1 :])], sign))
         else:
             stored[slots] = sum(places[output] for places, output in zip(result.places, outputs, strict=True))
-        yield _Destination(stored[slots], addends, takes_bias=len(outputs) == len(slots))
+        yield _Destination(stored[slots], addends, takes_base=len(outputs) == len(slots))
 
 
 class _Table(NamedTuple):
@@ -112,7 +111,7 @@ class _Writer:
         cut = cuts[-2] if self.tiles[0].slide > 1 else (0, 0)
         pixels, taps = self.pixels(tiles), self.taps((offsets - start).tobytes())
         if self.layouts.problem.gradient:
-            return self._stretches(taps, pixels, cut, band_at, sums.at, _Destination(panel_at))
+            return self._stretches(taps, pixels, cut, band_at, sums.at, _Destination(panel_at, takes_base=True))
         return self._stretches(pixels, taps, cut, band_at, panel_at, sums)
 
     def _stretches(
@@ -142,7 +141,7 @@ class _Writer:
                 to.at,
                 np.array(to.addends, np.int64),
                 len(to.addends),
-                to.takes_bias,
+                to.takes_base,
                 stretch is terms[-1] and not self.layouts.paired,  # paired NaNs are summed again
                 *self.pitches,
             )

@@ -25,6 +25,7 @@ WIDEST_SPACING = 64
 LONGEST_SLIDE = 13
 MOST_PIECES = 256  # into which trimming may cut an image: each takes time to plan,
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
+CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
 
 
@@ -46,11 +47,12 @@ class Strategy(NamedTuple):
     depth: int  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
     repeats: int = 1  # of a tile along groups, side by side
     trims: bool = False  # whether taps that meet padding are left out
+    sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
-        return self.paired, self.tile.slide, self.term_channels, self.trims
+        return self.paired, self.tile.slide, self.term_channels, self.trims, self.sections
 
     @property
     def term_channels(self) -> int:
@@ -264,9 +266,20 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     return any(axis.rim for axis in edges) and pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / terms)
 
 
+def _sections(problem: Problem, way: Strategy) -> int:
+    """As many as leave each a stretch of terms. A box can then be large, and yet its band stays in level 2."""
+    if problem.gradient or way.lanes not in (Lanes.FILTERS, Lanes.PIXELS) or problem.channels % CHANNEL_UNIT:
+        return 1
+    units, taps = (
+        problem.channels // CHANNEL_UNIT,
+        math.prod(len(form.products) / form.slots for form in way.forms(problem)),
+    )
+    return largest_divisor(units, max(1, int(problem.channels * taps / DEPTHS[0])))
+
+
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
     for fields in _ways(problem, may_pair):
         for repeats in _repeats(problem, fields[1]):
-            yield (way := Strategy(*fields, _depth(problem, *fields[:2]), repeats))
-            if _may_trim(problem, way):
-                yield way._replace(trims=True)
+            way = Strategy(*fields, _depth(problem, *fields[:2]), repeats)
+            for trims, sections in itertools.product({False, _may_trim(problem, way)}, {1, _sections(problem, way)}):
+                yield way._replace(trims=trims, sections=sections, depth=DEPTHS[1] if sections > 1 else way.depth)

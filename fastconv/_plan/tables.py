@@ -6,14 +6,14 @@ import numpy as np
 
 from .._kernels.records import ALWAYS, Plan, Recipe
 from .._machine import cpu
-from .blocking import CHANNEL_UNIT, Blocking, Keeping
+from .blocking import Blocking, Keeping
 from .in_place import is_compact
 from .layouts import Layout, Layouts
 from .ports import build_port, prefetching
 from .problem import Problem, Strides
 from .products import build_recipes
 from .scratch import Scratch
-from .strategy import Lanes, Strategy, largest_divisor
+from .strategy import CHANNEL_UNIT, Lanes, Strategy, largest_divisor
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
 WELL_BEYOND = 1.5  # times level 3. Short sums hide few prefetches, so most of them must replace a miss
@@ -75,11 +75,12 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     channel_blocks = -(-problem.channels // blocking.channel_span)
     filter_blocks = -(-problem.filters // blocking.filter_span)
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
-    resident = {Keeping.LAST: 1, Keeping.ALL: block_count}.get(blocking.keeping, 0)
+    resident, briefly = blocking.keeping == Keeping.ALL, blocking.keeping == Keeping.CURRENT
+    kept = resident * block_count * block_size + briefly * (block_size if problem.gradient else panel_pitch)
     sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
     bias_at = scratch.take(panels * strategy.panel_width)
-    band_at, panels_at = scratch.take(band_size), scratch.take(resident * block_size)
-    resident_at = scratch.take_integers(resident)
+    band_at, panels_at = scratch.take(band_size), scratch.take(kept)
+    resident_at = scratch.take_integers(resident * block_count)
 
     recipes = _recipes(layouts, image, weights, result, band_pitch, chunk)
     image_port = build_port(problem, strategy, image.side, scratch, range(band_at, band_at + band_size))
@@ -88,7 +89,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     groups, products = min(strategy.group_lanes, problem.groups), recipes[len(recipes) // 2].products
     tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
     if _prefetches(problem, strategy, problem.image):
-        band_tiles = tiles if problem.gradient else tiles * filter_blocks
+        band_tiles = tiles if problem.gradient or channel_blocks > 1 else tiles * filter_blocks
         image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
     if _prefetches(problem, strategy, problem.result):
         filters = min(blocking.filter_span, problem.filters)
@@ -99,6 +100,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         result=result_port,
         recipes=recipes,
         first_weight=problem.first_weight,
+        channel_stride=problem.weights.axes[0],
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,
@@ -117,6 +119,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
         resident=resident,
+        panels_at_once=1 if briefly else panels,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,

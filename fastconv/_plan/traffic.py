@@ -8,10 +8,10 @@ import numpy as np
 
 from .._machine import cpu
 from . import in_place
-from .blocking import CHANNEL_UNIT, Blocking
+from .blocking import Blocking
 from .pairing import sharing
 from .problem import Problem, Strides
-from .strategy import Lanes, Strategy, crossed_side, square_side
+from .strategy import CHANNEL_UNIT, Lanes, Strategy, crossed_side, square_side
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
 OPENING_LINES = 32  # of a run, before the hardware prefetches it at full speed
@@ -200,7 +200,7 @@ class Traffic:
     def image(self) -> Work:
         work = self._carry(self._image)
         if self.strategy.moves_planes_together:
-            work["call"] = 1 / self.problem.channels
+            work["call"] = self.strategy.sections / self.problem.channels
         return _unless(self.image_in_place, work)
 
     def result(self) -> Work:
