@@ -34,13 +34,13 @@ def _nominal_axis(axis: Axis) -> Axis:
     return axis._replace(inputs=axis.inputs + more, outputs=outputs)
 
 
-def _packed(strides: Strides, groups: int, channels: int, sizes: list[int]) -> Strides:
-    """Contiguous strides in the same order, with the batch outermost whatever it was."""
+def _packed(strides: Strides, groups: int, channels: int, sizes: list[int]) -> np.ndarray:
+    """Contiguous strides in the same order, with the batch outermost whatever it was. Listed as in `Strides`."""
     old, shape = [strides.group, strides.channel, *strides.axes[1:]], [groups, channels, *sizes[1:]]
     new, pitch = [0] * len(old), 1
     for index in sorted(np.flatnonzero(old), key=old.__getitem__):
         new[index], pitch = pitch, pitch * shape[index]
-    return Strides(new[0], new[1], (pitch, *new[2:]))
+    return np.insert(new, 2, pitch)
 
 
 class Problem(NamedTuple):
@@ -80,15 +80,20 @@ class Problem(NamedTuple):
     def nominal(self, batch: int) -> "Problem":
         """A like problem with this batch, round sizes and packed strides, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
-        image = _packed(self.image, self.groups, self.channels, [axis.inputs for axis in axes])
-        if image.channel != self.image.channel:  # round planes would crowd the cache where the real ones do not
-            factor = math.gcd(self.image.channel, LEVEL1_WAY_BYTES // self.itemsize)
-            image = image._replace(channel=factor * (image.channel // factor | 1))
-        return self._replace(
-            axes=axes,
-            image=image,
-            result=_packed(self.result, self.groups, self.filters, [axis.outputs for axis in axes]),
+        image = self._like(
+            self.image, self.channels, [axis.inputs for axis in self.axes], [axis.inputs for axis in axes]
         )
+        result = self._like(
+            self.result, self.filters, [axis.outputs for axis in self.axes], [axis.outputs for axis in axes]
+        )
+        return self._replace(axes=axes, image=image, result=result)
+
+    def _like(self, strides: Strides, channels: int, sizes: list[int], rounded: list[int]) -> Strides:
+        """Packed for the rounded sizes. Round strides would crowd the cache, so each keeps its real power of two."""
+        real, like = (_packed(strides, self.groups, channels, shape) for shape in (sizes, rounded))
+        factors = np.gcd(real, LEVEL1_WAY_BYTES // self.itemsize)
+        group, channel, *axes = np.where(real == like, like, factors * (like // factors | 1)).tolist()
+        return Strides(group, channel, tuple(axes))
 
     def simplified(self) -> "Problem":
         """The same work on fewer and longer spatial axes: a 1x1 layer, say, has only one."""
