@@ -10,7 +10,7 @@ import numpy as np
 
 from .._machine import cpu
 from .blocking import Blocking, Keeping
-from .multiplies import multiplies
+from .multiplies import average_pieces, multiplies
 from .pairing import spare_planes
 from .prices import PRICES
 from .problem import Problem
@@ -76,7 +76,6 @@ class Model:
         contended = traffic.result_in_place & (self.boxes <= threads) & (self.boxes > self.problem.axes[0].outputs)
         packed = {
             "shared line": self.block * self.shared * np.minimum(self.boxes, threads),
-            "level 2 packed line": self.block * spill(self._kept(), self.level1),
             "level 3 line": self.block * spill(self._kept(), self.level2),
         }
         return jobs, total(
@@ -113,18 +112,18 @@ class Model:
         far_reads = np.maximum(
             band * band_lost * self.panels / at_once, reads * spill(band / shares + self.sums, level2)
         )
+        rereads = sum(number * share for number, _, share in average_pieces(self.traffic))
         across = self.strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
-        streams = self.strategy.planar and self.problem.taps > phases and self.problem.channels >= CHANNEL_UNIT
         return {
             "job": 1,
             "level 2 line": moved * spill(live_sums + band, level1),
             "level 2 line in tile": reads * share_lost * self._refetches() + added + resumed,
-            "level 2 line from many planes": band * spill(band, level1) * streams,
             "level 2 line across planes": reads * share_lost * across,
             "level 3 line": moved * band_lost,
             "level 3 line in tile": far_reads + added * sums_lost + resumed * band_lost,
             "level 3 line across planes": reads * band_lost * across,
             "level 3 weights line": self.block * np.where(current, band_lost, all_lost),
+            "level 3 reread line": self.block * (rereads - 1) * band_lost,
         }
 
     def _unpacked(self) -> Work:
@@ -132,14 +131,14 @@ class Model:
         problem, strategy = self.problem, self.strategy
         lines, taps = problem.itemsize / cpu.LINE_BYTES, self.products / self.slots
         spread = min(strategy.panel_width, math.ceil(strategy.panel_width * abs(problem.weights.channel) * lines))
-        scattered = abs(problem.weights.axes[0]) * lines > max(1, taps * strategy.panel_width * lines)
+        adjacent = taps if problem.weights.axes[-1] < problem.weights.axes[0] else 1
+        scattered = abs(problem.weights.axes[0]) * lines > max(1, adjacent * strategy.panel_width * lines)
         panel = scattered * self.slots * self.blocking.channel_span * max(spread, taps * strategy.panel_width * lines)
         tiles = ceil(self.traffic.rows, strategy.tile.rows)
         lost = spill(problem.weight_count * lines / problem.groups, self.level2)
         return {
             "scattered line": panel * tiles,
             "scattered level 3 line": panel * lost * (tiles * self.slots > 1),
-            "unpacked level 3 line": self.block / self.panels * lost,
         }
 
     def _weight_gradient(self, threads: int) -> tuple[Any, Work]:

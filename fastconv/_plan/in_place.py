@@ -53,14 +53,13 @@ def _covers(problem: Problem, strategy: Strategy, tiles: int, extent: Any) -> An
     return extent <= tiles if _may_repeat_pixels(problem, strategy) else tiles % extent == 0
 
 
-def _copy_pays(problem: Problem, strategy: Strategy) -> bool:
-    """A copy of planes is compact and aligned, whereas they may all start in a few of the cache's sets."""
+def _copy_pays(problem: Problem, strategy: Strategy, pitch: int, count: int) -> bool:
+    """Of `count` planes, or cells, that lie `pitch` apart. A copy is compact, whereas they may share a few sets."""
     panels = problem.filters / strategy.filter_lanes * math.prod(form.slots for form in strategy.forms(problem))
-    pitch = problem.image.channel * problem.itemsize
-    room = cpu.current().level1_bytes // math.gcd(pitch, LEVEL1_WAY_BYTES)
-    if min(problem.channels, strategy.depth) > room:
+    pitch *= problem.itemsize
+    if min(count, strategy.depth) > cpu.current().level1_bytes // math.gcd(pitch, LEVEL1_WAY_BYTES):
         return panels > FEW_PANELS
-    return panels > MANY_PANELS and problem.channels > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
+    return panels > MANY_PANELS and count > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
 def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
@@ -82,8 +81,10 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
     if strategy.lanes is Lanes.GROUPS:
         whole = strides.group == 1 and problem.groups % strategy.group_lanes == 0
         return whole and not _crowds(problem, strategy, strides)
-    if strategy.lanes is Lanes.PIXELS or problem.gradient:  # the tile walks along planes
-        return strategy.planar and strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy)
+    if strategy.lanes is Lanes.PIXELS or (problem.gradient and strategy.planar):  # the tile walks along planes
+        return strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy, strides.channel, problem.channels)
+    if problem.gradient:
+        return strides.channel == 1 and not _copy_pays(problem, strategy, strides.axes[-1] * step, strategy.depth)
     return strides.channel == 1 or (strategy.lanes is Lanes.FILTERS and problem.channels <= FEW_CHANNELS)
 
 

@@ -57,12 +57,13 @@ class Block(NamedTuple):
     step: int  # between the cells that are moved together along the last axis
     mixed: Any = 0  # cells that the transform writes, over all its stages
     mixed_runs: Any = 0
+    span: Any = math.inf  # of a job: its channels, of all its groups
     crossed: int = 0  # see `crossed_side`
 
 
 class Traffic:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
-        self.problem, self.strategy, self.forms = problem, strategy, strategy.forms(problem)
+        self.problem, self.strategy, self.blocking, self.forms = problem, strategy, blocking, strategy.forms(problem)
         self.box = [np.asarray(extent, float) for extent in blocking.box]
         self.native = cpu.current().lanes(problem.itemsize)
         self.image_in_place = in_place.image(problem, strategy, tuple(self.box), blocking.channel_span)
@@ -91,7 +92,11 @@ class Traffic:
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
         block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
         crossed = crossed_side(problem, strategy, problem.image, problem.channels, CHANNEL_UNIT)
-        return block._replace(crossed=crossed), lengths, lengths[-1] / planes[-1]
+        return (
+            block._replace(crossed=crossed, span=self.blocking.channel_span * self.blocking.group_span),
+            lengths,
+            lengths[-1] / planes[-1],
+        )
 
     def _rows(self, row_pitch: Any) -> Any:
         """Of the pixel table."""
@@ -155,7 +160,6 @@ class Traffic:
         return {
             "transposed vector": vectors * ceil(run - singles, side) * side,
             "gathered vector": vectors * singles,
-            "crowded vector": vectors * run * self.problem.crowds(lane_stride, sets=2),
         }
 
     def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
@@ -180,11 +184,15 @@ class Traffic:
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
         runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
         near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
+        gaps = cells * block.lanes / block.span * (block.span < cell_stride) * (block.strides.channel < cell_stride)
+        gaps = gaps * (
+            self.problem.gradient or spill(cells * cell_stride * self.problem.itemsize, machine.level2_bytes)
+        )
         return self._move(block, cells, run, cell_stride) | {
+            "array gap from level 3": gaps * near,
             "call": 1,
             "array line": lines,
             "array run": runs,
-            "array line from level 3": lines * near,
             "array run from level 3": runs * near,
             "array line from memory": lines * far,
             "array run from memory": runs * far,
@@ -211,7 +219,15 @@ class Traffic:
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
         block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
-        work = self._carry(block._replace(planar=planar, step=step, mixed=mixed, mixed_runs=runs))
+        work = self._carry(
+            block._replace(
+                planar=planar,
+                step=step,
+                mixed=mixed,
+                mixed_runs=runs,
+                span=self.blocking.filter_span * self.blocking.group_span,
+            )
+        )
         return _unless(self.result_in_place, work)
 
     def weights(self) -> Work:
@@ -222,7 +238,7 @@ class Traffic:
         block = self._panel_block(not problem.gradient, cells, cells, problem.weights)
         work = self._carry(block._replace(mixed=planes * cells[0], mixed_runs=STEP_RUNS * steps))
         # Weights come in long runs, and are no part of the footprint.
-        spared = "array run", "array line from", "array opening"
+        spared = "array run", "array line from", "array opening", "array gap"
         return {kind: count / cells[0] for kind, count in work.items() if not kind.startswith(spared)}
 
     def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides) -> Block:
@@ -236,11 +252,7 @@ class Traffic:
         outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]
         sides = (self._image.cells, self.strategy.planar), (outputs, self.strategy.lanes is Lanes.PIXELS)
         image, result = (math.prod(cells[:-1] if planar else cells) for cells, planar in sides)
-        across = ceil(self.forms[-1].tiles, self.box[-1])
-        padded = self.problem.axes[-1].before > 0 and not self.strategy.trims
-        clears = 2 / across * (across > 1) * padded  # at both ends of each row of boxes
         return {
             "call": 4,
             "located cell": image * (1 - self.image_in_place) + result * (1 - self.result_in_place),
-            "cleared line": clears * self.prefetched_lines,
         }
