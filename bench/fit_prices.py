@@ -19,8 +19,8 @@ import fastconv
 from fastconv import _program
 from fastconv._plan import blocking, strategy
 from fastconv._plan.choose import Choice
-from fastconv._plan.cost import Model
-from fastconv._plan.prices import PRICES
+from fastconv._plan.cost.model import Model
+from fastconv._plan.cost.prices import PRICES
 from fastconv._plan.problem import Problem
 from tests.paths import planner
 

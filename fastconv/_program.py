@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._kernels import drivers
+from ._kernels import correlation, gradient
 from ._kernels.records import Plan, Task
 from ._machine import pool
 from ._machine.compiler import kernel
@@ -49,11 +49,11 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
         return Stage(kernel(build, problem.dtype, *variant).address, jobs)
 
     if not problem.gradient:
-        main = stage(drivers.build_correlate, boxes * plan.blocks // plan.channel_blocks)
-        return main, [stage(drivers.build_pack_weights, plan.blocks), main] if plan.shared else [main]
-    main = stage(drivers.build_weight_gradient, plan.parts * plan.blocks)
+        main = stage(correlation.build_correlate, boxes * plan.blocks // plan.channel_blocks)
+        return main, [stage(correlation.build_pack_weights, plan.blocks), main] if plan.shared else [main]
+    main = stage(gradient.build_weight_gradient, plan.parts * plan.blocks)
     panels, line = plan.blocks * plan.block_size // plan.panel_pitch, LINE_BYTES // problem.itemsize
-    return main, [main, stage(drivers.build_add_parts, panels, line)] if plan.shared else [main]
+    return main, [main, stage(gradient.build_add_parts, panels, line)] if plan.shared else [main]
 
 
 class Program:

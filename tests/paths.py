@@ -9,8 +9,8 @@ import numpy as np
 import fastconv
 from fastconv import _cutting, _operations, _program, _shortcut
 from fastconv._plan import choose, in_place, strategy
-from fastconv._plan.cost import Model
-from fastconv._plan.strategy import Lanes
+from fastconv._plan.cost.model import Model
+from fastconv._plan.tiles import Lanes
 
 
 class Path(NamedTuple):

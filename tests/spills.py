@@ -11,7 +11,7 @@ import numba
 
 from fastconv._kernels.tile import build_multiply
 from fastconv._machine import compiler, cpu
-from fastconv._plan import strategy
+from fastconv._plan.tiles import Lanes, tiles
 
 _MULTIPLY = re.compile(r"\b(v?fmadd\w*|v?mulp[sd]|fmla)\b")
 _VECTOR_ON_STACK = re.compile(r"%[xyz]mm.*\(%rsp\)|\(%rsp\).*%[xyz]mm|\bq\d+\b.*\[sp\b")
@@ -19,12 +19,7 @@ _BLOCK = re.compile(r"^(\.?LBB\w+):.*\n((?:(?!\.?LBB\w+:).*\n)*?)\s+(?:j\w+|b\.\
 
 
 def every_tile(itemsize):
-    tiles = [
-        tile
-        for lanes in strategy.Lanes
-        for gradient in (False, True)
-        for tile in strategy.tiles(lanes, gradient, itemsize)
-    ]
+    tiles = [tile for lanes in Lanes for gradient in (False, True) for tile in tiles(lanes, gradient, itemsize)]
     return list(dict.fromkeys(tiles))
 
 

@@ -17,7 +17,7 @@ from fastconv._kernels.records import INSIDE
 from fastconv._machine import cpu
 from fastconv._plan import blocking, in_place, strategy
 from fastconv._plan.blocking import Keeping
-from fastconv._plan.strategy import Lanes
+from fastconv._plan.tiles import Lanes, square_side, tiles
 
 from .cases import assert_matches_reference, layer, normal, small_integers
 from .fuzz import check_seed
@@ -55,17 +55,17 @@ def test_benchmark_layers(row, rng):
 
 @pytest.mark.parametrize("path", PATHS, ids=str)
 def test_sizes_around_each_tile_edge(path, rng):
-    tiles = strategy.tiles(path.lanes, False, 4)
+    shapes = tiles(path.lanes, False, 4)
     groups = 2 if path.lanes is Lanes.GROUPS else 1
     rows = around(
         *{
             height * (tile.lanes if path.lanes is Lanes.PIXELS else 1)
-            for tile in tiles
+            for tile in shapes
             for height in (tile.short_rows, tile.rows)
         }
     )
-    columns = around(*{tile.columns * (1 if path.lanes is Lanes.PIXELS else tile.lanes) for tile in tiles})
-    channels = around(strategy.square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [strategy.DEPTHS[1]]))
+    columns = around(*{tile.columns * (1 if path.lanes is Lanes.PIXELS else tile.lanes) for tile in shapes})
+    channels = around(square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [strategy.DEPTHS[1]]))
     with on_path(path) as used:
         for count in rows:
             check(layer((1, 2 * groups, 4, count + 2), (2 * groups, 2, 3, 3), groups=groups), rng)
@@ -91,7 +91,7 @@ def test_sizes_around_each_band_edge(path, rng):
 @pytest.mark.parametrize("height", [(), (4,)], ids=["signal", "image"])
 def test_rows_that_end_within_a_vector(channels, padding, height, rng):
     """With each tile in turn, so that the two vectors that overlap fall on both sides of a tile's edge."""
-    for tile in (tile for tile in strategy.tiles(Lanes.PIXELS, False, 4) if tile.slide == 1):
+    for tile in (tile for tile in tiles(Lanes.PIXELS, False, 4) if tile.slide == 1):
         only_this = only_strategies(lambda way, tile=tile: way.tile == tile)
         whole_rows = mock.patch.object(
             blocking, "_even_cuts", lambda total, unit, *_: np.array([total + -total % unit])
@@ -250,9 +250,7 @@ def test_trimmed_bits_do_not_depend_on_the_boxes(name, rng):
 
 
 def test_a_last_panel_with_fewer_columns_is_used_in_place(rng):
-    tile = max(
-        (tile for tile in strategy.tiles(Lanes.FILTERS, False, 4) if tile.rows > 1), key=lambda tile: tile.columns
-    )
+    tile = max((tile for tile in tiles(Lanes.FILTERS, False, 4) if tile.rows > 1), key=lambda tile: tile.columns)
     case = layer((2, 24, 12), ((tile.columns + 1) * tile.lanes, 24, 1)).channels_last()
     with only_strategies(lambda way: way.tile == tile), recorded_plans() as plans, every_kernel_guarded(at_end=True):
         check(case, rng)

@@ -9,7 +9,7 @@ import pytest
 
 import fastconv
 from fastconv import reference
-from fastconv._plan.strategy import Lanes
+from fastconv._plan.tiles import Lanes
 
 from .cases import layer, normal
 from .paths import PATHS, on_path, threads

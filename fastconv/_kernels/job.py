@@ -1,4 +1,7 @@
-"""What every job does: open its thread's workspace, and carry operands through their ports."""
+"""What every job does: open its thread's workspace, and carry operands through their ports.
+
+A panel holds the weights of one tile's width of filters; a block is the panels that meet one box together.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import call, clear, recast
 from .locate import IN_PLACE, ORIGIN, RECIPE, box_origin
-from .records import Plan, Port, Recipe, Task
+from .records import Plan, Port, Product, Recipe, Task
 from .streams import aim
 
 # The first words of a workspace say what its scratch still holds from the last job, plus one.
@@ -56,6 +59,30 @@ def block_at(plan: Plan, index: int) -> Block:
         min(channel + plan.channel_span, plan.channels),
         min(first_filter + plan.filter_span, plan.filters),
     )
+
+
+@inlined
+def panel_count(plan: Plan, block: Block) -> int:
+    """Per group."""
+    return (block.filter_stop - block.filter + plan.filter_lanes - 1) // plan.filter_lanes
+
+
+@inlined
+def some_panels(plan: Plan, block: Block, group: int, start: int, stop: int) -> Block:
+    """Of those in the block that begin with this group. Beyond the block's last, there are no groups."""
+    group_stop = min(group + plan.group_lanes, block.group_stop)
+    first, last = block.filter + start * plan.filter_lanes, block.filter + stop * plan.filter_lanes
+    return Block(group, block.channel, first, group_stop, block.channel_stop, min(last, block.filter_stop))
+
+
+@inlined
+def tile_for(plan: Plan, product: Product, first_filter: int) -> int:
+    return product.tile if first_filter + plan.filter_lanes < plan.filters else product.last_tile
+
+
+@inlined
+def has_empty_lanes(plan: Plan, block: Block) -> bool:
+    return block.filter_stop % plan.filter_lanes != 0 or block.group_stop % plan.group_lanes != 0
 
 
 @inlined

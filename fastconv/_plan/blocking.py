@@ -9,7 +9,8 @@ import numpy as np
 
 from . import in_place
 from .problem import Problem
-from .strategy import CHANNEL_UNIT, Lanes, Strategy
+from .strategy import CHANNEL_UNIT, Strategy
+from .tiles import Lanes
 
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from . import blocking, strategy
 from .blocking import Blocking
-from .cost import Model
-from .multiplies import average_pieces, panels_worth, per_term
+from .cost.model import Model
+from .cost.multiplies import average_pieces, panels_worth, per_term
 from .problem import Problem
-from .strategy import Lanes, Strategy
+from .strategy import Strategy
+from .tiles import Lanes
 
 NOMINAL_BATCH = 4
 CLOSE = 1.15  # a strategy stays in the running while an estimate puts it within this of the best
@@ -97,7 +98,7 @@ def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
         cut = _cheapest(problem, way, threads, box=planned.box, parts=planned.parts, keeping=planned.keeping)[2]
     model = Model(problem, way, planned)
     cycles = float(model.time(1))
-    box_cycles = cycles / float(model.boxes * model.blocks)
-    additions = sum(count * way.stretches(pixels) for count, pixels, _ in average_pieces(model.traffic))
+    box_cycles = cycles / float(model.sizes.boxes * model.sizes.blocks)
+    additions = sum(count * way.stretches(pixels) for count, pixels, _ in average_pieces(model.sizes.traffic))
     part_boxes = min(ADDITIONS_PER_PART / additions, CYCLES_PER_PART / box_cycles)
     return Choice(way, cut, threads, cycles, cut.parts * max(1, int(part_boxes)))

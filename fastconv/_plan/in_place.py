@@ -11,7 +11,8 @@ import numpy as np
 from .._machine import cpu
 from .edges import Edges
 from .problem import LEVEL1_WAY_BYTES, Problem, Strides
-from .strategy import Lanes, Strategy
+from .strategy import Strategy
+from .tiles import Lanes
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
 FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these read it

@@ -14,7 +14,8 @@ from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
 from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
-from .strategy import Lanes, Strategy
+from .strategy import Strategy
+from .tiles import Lanes
 
 
 class Layout(NamedTuple):

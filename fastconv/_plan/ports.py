@@ -1,4 +1,4 @@
-"""Builds a port: the spans of its window, the kernel that moves it, and the lines to prefetch."""
+"""Builds a port: the spans of its window, and the kernels that serve it."""
 
 import math
 from typing import NamedTuple
@@ -10,18 +10,18 @@ from .._kernels import locate, move, transform
 from .._kernels.records import ALWAYS, NEVER, Lines, Port, Span, Window
 from .._machine import cpu
 from .._machine.compiler import kernel
-from .._machine.cpu import LINE_BYTES
+from .movers import Mover, Way, choose_mover
 from .pairing import Form
 from .problem import Problem, Strides
 from .scratch import Scratch
-from .steps import Transform, outer_sum
-from .strategy import Lanes, Strategy, crossed_side, square_side
+from .steps import Transform
+from .strategy import Strategy
+from .tiles import Lanes
 
-LEVEL2_WAYS = 8
 NO_LINES = Lines(np.zeros(0, np.int64), 0, 0)
 
 
-def _counts(lengths: np.ndarray) -> np.ndarray:
+def counts(lengths: np.ndarray) -> np.ndarray:
     """`range(length)` for each length, joined."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
@@ -78,7 +78,7 @@ class Tiling(NamedTuple):
         """`strands` are (position, offset, length) triples, with one cell per tile, `pitch` apart in scratch."""
         form, extent, size, stride, step, steps_back = self
         if not planar:
-            tiles = _counts(strands[:, 2])
+            tiles = counts(strands[:, 2])
             positions, offsets, _ = np.repeat(strands, strands[:, 2], axis=0).T
             strands = np.stack(
                 [positions + form.origin(tiles) * step, offsets + tiles * pitch, np.ones_like(tiles)], axis=1
@@ -103,26 +103,18 @@ class Side(NamedTuple):
     in_place: int = NEVER
 
 
-def _touched(span: Span) -> np.ndarray:
-    """The offsets in the array of a box's cells along one axis."""
-    positions = np.repeat(span.runs[:, 0], span.runs[:, 2]) + _counts(span.runs[:, 2]) * span.step
-    return span.stride * (positions if span.boxes > 1 else positions[(positions >= 0) & (positions < span.size)])
-
-
-def _mover(problem: Problem, strategy: Strategy, side: Side, lane_stride: int) -> int:
-    square, width = square_side(problem.itemsize), cpu.current().lanes(problem.itemsize)
-    if crossed := crossed_side(problem, strategy, side.strides, side.channels, side.channel_lanes):
-        return kernel(move.build_move_crossed, problem.dtype, side.inward, crossed).address
-    lanes = strategy.group_lanes if strategy.lanes is Lanes.GROUPS else side.channel_lanes
-    if not side.planar and lane_stride != 1 and lanes % square == 0:
-        return kernel(move.build_move_transposed, problem.dtype, side.inward, square).address
-    return kernel(move.build_move_runs, problem.dtype, side.inward, side.planar, width).address
+def _move_kernel(problem: Problem, mover: Mover, inward: bool) -> int:
+    if mover.side:
+        build = move.build_move_crossed if mover.way is Way.CROSSED else move.build_move_transposed
+        return kernel(build, problem.dtype, inward, mover.side).address
+    width = cpu.current().lanes(problem.itemsize)
+    return kernel(move.build_move_runs, problem.dtype, inward, mover.way is Way.PLANES, width).address
 
 
 def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch, block: range) -> Port:
     """`block` is the scratch that the tile uses."""
     spans, dtype = side.spans, problem.dtype
-    lane_stride = side.strides.group if strategy.lanes is Lanes.GROUPS else side.strides.channel
+    mover = choose_mover(problem, strategy, side.strides, side.channels, side.channel_lanes, side.planar)
     steps, staging_at = side.mixing or ([], 0)
     list_words = locate.HEADER + 3 * (
         math.prod(span.most for span in spans) + max((span.most for span in spans), default=0)
@@ -137,7 +129,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             spans=spans,
             rank=len(spans),
             planar=side.planar,
-            lane_stride=lane_stride,
+            lane_stride=mover.lane_stride,
             channel_stride=side.strides.channel,
             plane_pitch=side.channel_pitch,
             cells_at=scratch.take_integers(list_words),
@@ -149,7 +141,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         channel_lanes=side.channel_lanes,
         apart=side.planar or strategy.lanes is Lanes.GROUPS,
         locate=kernel(locate.build_locate, dtype).address,
-        move=0 if side.in_place == ALWAYS else _mover(problem, strategy, side, lane_stride),
+        move=0 if side.in_place == ALWAYS else _move_kernel(problem, mover, side.inward),
         watch=kernel(transform.build_watch, dtype, scratch.line).address if watched else 0,
         steps=steps,
         step_count=len(steps),
@@ -158,23 +150,3 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         staging_size=side.size,
         lines=NO_LINES,
     )
-
-
-def prefetching(port: Port, groups: int, channels: int, itemsize: int, tiles: int) -> Port:
-    """Spread the lines of a box of so many groups and channels over the `tiles` that run before it is moved."""
-    offsets = list(map(_touched, port.window.spans))
-    offsets += [np.arange(groups) * port.group_stride, np.arange(channels) * port.window.channel_stride]
-    if not all(map(len, offsets)):
-        return port
-    *outer, inner = sorted(
-        (axis * itemsize for axis in offsets), key=lambda axis: -np.ptp(axis) if np.ptp(axis) else -np.inf
-    )
-    # One byte of each line, whatever the alignment: the first of each stretch, and the very last. A
-    # stretch no longer than a line goes on from the last job's, which has fetched the line they share.
-    firsts = inner[np.unique((inner - inner.min()) // LINE_BYTES, return_index=True)[1]]
-    inner = np.append(firsts[: 0 if len(firsts) == 1 else None], inner.max())
-    starts = np.sort(outer_sum([*outer, inner]))
-    lines = np.append(starts[np.diff(starts // LINE_BYTES, prepend=starts[0] // LINE_BYTES - 1) != 0], starts[-1])
-    if np.bincount(lines % (cpu.current().level2_bytes // LEVEL2_WAYS) // LINE_BYTES).max() > LEVEL2_WAYS:
-        return port  # they would only push each other out
-    return port._replace(lines=Lines(lines, len(lines), -(-len(lines) // tiles)))

@@ -14,7 +14,8 @@ from .layouts import Layout, Layouts
 from .pairing import Form
 from .pieces import Piece, kinds
 from .steps import outer_sum
-from .strategy import CHANNEL_UNIT, Strategy, covering
+from .strategy import CHANNEL_UNIT, Strategy
+from .tiles import covering
 
 
 class _Destination(NamedTuple):

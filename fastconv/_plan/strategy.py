@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator
-from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,30 +11,19 @@ from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .edges import Edges, find_edges
 from .pairing import Form, form
-from .problem import Problem, Strides
+from .problem import Problem
+from .tiles import Lanes, square_side, tiles
 
-MOST_ROWS = 8  # each row's address takes a general register
-GRADIENT_ROWS = 9  # one column has a register to spare, and a gradient's rows are taps, which come in threes
 GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
 FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
 WIDEST_SPACING = 64
-LONGEST_SLIDE = 13
 MOST_PIECES = 256  # into which trimming may cut an image: each takes time to plan,
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
-
-
-class Lanes(Enum):
-    """What a vector runs along."""
-
-    FILTERS = "dense layers"
-    PIXELS = "thin layers, planes and signals"
-    GROUPS = "depthwise layers and small groups"
-    CHANNELS = "many channels, with few filters or few pixels"
 
 
 class Strategy(NamedTuple):
@@ -115,82 +103,12 @@ def largest_divisor(number: int, most: int) -> int:
     return max(count for count in range(1, most + 1) if number % count == 0)
 
 
-def square_side(itemsize: int) -> int:
-    """Of a transpose in registers. Beyond 256 bits, its rows would outnumber the ways of a cache set."""
-    return min(cpu.current().vector_bytes, 32) // itemsize
-
-
-def crossed_side(problem: Problem, strategy: Strategy, strides: Strides, channels: int, at_once: int) -> int:
-    """Of the squares of groups by channels in which an operand can be moved, or zero if it cannot."""
-    side = min(square_side(problem.itemsize), math.gcd(channels, at_once, strategy.group_lanes))
-    return side if strides.channel == 1 and side * problem.itemsize >= 16 else 0
-
-
-def covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
-    """How many tall tiles, and short ones, cover `rows` with least waste. Works on arrays too."""
-    talls, shorts = np.ceil(rows / tile.rows), np.zeros_like(rows)
-    for fewer in np.maximum(talls - 1, 0), np.maximum(talls - 2, 0):
-        more = np.ceil((rows - fewer * tile.rows) / tile.short_rows)
-        better = (more - shorts) * tile.short_rows < (talls - fewer) * tile.rows
-        talls, shorts = np.where(better, fewer, talls), np.where(better, more, shorts)
-    return talls, shorts
-
-
-def vector_registers(lanes: int, itemsize: int) -> int:
-    """How many one vector takes."""
-    return -(-lanes * itemsize // cpu.current().vector_bytes)
-
-
-def _spare_registers() -> int:
-    """Those left once the streaming operand has one. Unfused, its product and a copy take two more."""
-    return cpu.current().registers - 1 - 2 * (not cpu.current().fused)
-
-
-def _tile(columns: int, lanes: int, vectors: Vectors, itemsize: int) -> Tile:
-    """The tallest tile of this width that fits the registers, with room for its operands."""
-    element, spare = vector_registers(lanes, itemsize), _spare_registers()
-    rows = max(rows for rows in range(1, MOST_ROWS + 1) if (rows * columns + min(rows, columns)) * element <= spare)
-    return Tile(rows, columns, lanes, int(vectors))
-
-
 def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
     """What tiles use again should stay in level 1: the right side, or in a 1x1 layer along pixels, the left."""
     if lanes is Lanes.PIXELS and not problem.gradient and problem.taps == 1:
         return DEPTHS[0] // (2 if problem.filters <= FEW_FILTERS else 1)
     term_bytes = tile.columns * problem.itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
     return min(max(cpu.current().level1_bytes // 4 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
-
-
-def _sliding(tile: Tile) -> Iterator[Tile]:
-    """One column leaves registers free, for the taps or for a window of rows. Two heights cut more images evenly."""
-    spare = _spare_registers() - (not cpu.current().fused)  # there, pinning a sum takes a copy
-    for slide in range(2, LONGEST_SLIDE + 1):
-        heights = [rows for rows in (MOST_ROWS, MOST_ROWS - 1) if rows + slide <= spare]
-        for rows, stride in itertools.product(heights, (1, 2) if slide > 2 else (1,)):
-            yield tile._replace(rows=rows, slide=slide, stride=stride)
-        if not heights:
-            yield tile._replace(rows=spare // 2, slide=slide)
-
-
-def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
-    machine = cpu.current()
-    native, side = machine.lanes(itemsize), square_side(itemsize)
-    if lanes is Lanes.GROUPS:  # one column may be two registers wide, where that makes whole cache lines
-        shapes = [(1, min(2 * native, cpu.LINE_BYTES // itemsize)), (1, side), (2, native), (4, native)]
-        vectors = Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
-    elif lanes is Lanes.FILTERS:
-        shapes = [(1, side), *((columns, native) for columns in range(1, 3 + machine.registers // 16))]
-        vectors = Vectors.RIGHT | Vectors.OUT
-    else:
-        shapes = [(columns, native) for columns in (1, 2, 3, 4, 6, 8) if columns <= machine.registers // 4]
-        vectors = Vectors.LEFT | (Vectors.RIGHT if gradient or lanes is Lanes.CHANNELS else Vectors.OUT)
-    found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
-    if not gradient and lanes is not Lanes.GROUPS:  # for a pixel or two: one row, with enough sums to hide latency
-        found.append(Tile(1, 8, native, int(vectors)))
-    if lanes in (Lanes.PIXELS, Lanes.GROUPS):
-        column = _tile(1, native, vectors, itemsize)
-        found += [column._replace(rows=GRADIENT_ROWS)] if gradient else _sliding(column)
-    return found
 
 
 def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:

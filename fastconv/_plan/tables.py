@@ -5,18 +5,17 @@ import math
 import numpy as np
 
 from .._kernels.records import ALWAYS, Plan, Recipe
-from .._machine import cpu
+from . import prefetch
 from .blocking import Blocking, Keeping
-from .in_place import is_compact
 from .layouts import Layout, Layouts
-from .ports import build_port, prefetching
-from .problem import Problem, Strides
+from .ports import build_port
+from .problem import Problem
 from .products import build_recipes
 from .scratch import Scratch
-from .strategy import CHANNEL_UNIT, Lanes, Strategy, largest_divisor
+from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
+from .tiles import Lanes
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
-WELL_BEYOND = 1.5  # times level 3. Short sums hide few prefetches, so most of them must replace a miss
 
 
 def _chunk(problem: Problem, channel_span: int) -> int:
@@ -25,17 +24,6 @@ def _chunk(problem: Problem, channel_span: int) -> int:
     units = -(-channel_span // CHANNEL_UNIT)
     even = largest_divisor(units, most)
     return min(channel_span, CHANNEL_UNIT * (even if channel_span < problem.channels else max(even, most // 4)))
-
-
-def _prefetches(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
-    """Only from memory, and only where runs are too short for the hardware's own prefetcher."""
-    if is_compact(problem, strides) and strategy.lanes is Lanes.FILTERS and not any(strategy.paired):
-        return False
-    if strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1):
-        return problem.footprint > cpu.current().level3_bytes
-    small_planes = strategy.lanes is Lanes.PIXELS and problem.groups > 1
-    hops = not problem.gradient and strategy.repeats == 1 and (small_planes or strategy.tile.slide > 1)
-    return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
 
 
 def _recipes(
@@ -88,12 +76,12 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
     groups, products = min(strategy.group_lanes, problem.groups), recipes[len(recipes) // 2].products
     tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
-    if _prefetches(problem, strategy, problem.image):
+    if prefetch.pays(problem, strategy, problem.image):
         band_tiles = tiles if problem.gradient or channel_blocks > 1 else tiles * filter_blocks
-        image_port = prefetching(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
-    if _prefetches(problem, strategy, problem.result):
+        image_port = prefetch.with_lines(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
+    if prefetch.pays(problem, strategy, problem.result):
         filters = min(blocking.filter_span, problem.filters)
-        result_port = prefetching(result_port, groups, filters, problem.itemsize, tiles)
+        result_port = prefetch.with_lines(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
         image=image_port,
         weights=weights_port,

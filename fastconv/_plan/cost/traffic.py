@@ -1,41 +1,23 @@
-"""Counts the work of carrying one block of each operand through its port, for the cost model."""
+"""Counts the work of carrying one block of each operand through its port."""
 
 import math
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._machine import cpu
-from . import in_place
-from .blocking import Blocking
-from .pairing import sharing
-from .problem import Problem, Strides
-from .strategy import CHANNEL_UNIT, Lanes, Strategy, crossed_side, square_side
+from ..._machine import cpu
+from .. import in_place
+from ..blocking import Blocking
+from ..movers import Mover, Way, choose_mover
+from ..pairing import sharing
+from ..problem import Problem, Strides
+from ..strategy import CHANNEL_UNIT, Strategy
+from ..tiles import Lanes, square_side
+from .work import Work, ceil, spill
 
 LEVEL3_PER_LEVEL2 = 4  # the ratio of their latencies
 OPENING_LINES = 32  # of a run, before the hardware prefetches it at full speed
 STEP_RUNS = 4  # setting up a step of a transform costs as much as this many of its runs
-
-Work = dict[str, Any]  # counts, by kind; each is a number, or an array with one per candidate
-
-
-def ceil(dividend: Any, divisor: Any) -> Any:
-    return np.ceil(dividend / divisor)
-
-
-def total(*parts: tuple[Any, Work]) -> Work:
-    """Sum (repeats, work) pairs."""
-    summed: Work = defaultdict(float)
-    for repeats, work in parts:
-        for kind, count in work.items():
-            summed[kind] = summed[kind] + repeats * count
-    return summed
-
-
-def spill(size: Any, capacity: float) -> Any:
-    """The share of a working set that a cache has lost by the time that it is used again."""
-    return np.minimum(np.maximum(size / capacity - 0.5, 0), 1)
 
 
 def _unless(unmoved: Any, work: Work) -> Work:
@@ -47,18 +29,19 @@ def _unless(unmoved: Any, work: Work) -> Work:
 
 
 class Block(NamedTuple):
+    """What one call of a mover carries."""
+
     inward: bool
     cells: list[Any]  # per axis, as moved
     sizes: list[int]  # per axis, of the whole array
     strides: Strides
     lanes: float  # channels in use, on average
     width: int  # room for channels in a cell
-    planar: bool
+    mover: Mover
     step: int  # between the cells that are moved together along the last axis
     mixed: Any = 0  # cells that the transform writes, over all its stages
     mixed_runs: Any = 0
     span: Any = math.inf  # of a job: its channels, of all its groups
-    crossed: int = 0  # see `crossed_side`
 
 
 class Traffic:
@@ -90,13 +73,11 @@ class Traffic:
         form, sizes = self.forms[-1], [axis.inputs for axis in problem.axes]
         step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
-        block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, strategy.planar, step, mixed, runs)
-        crossed = crossed_side(problem, strategy, problem.image, problem.channels, CHANNEL_UNIT)
-        return (
-            block._replace(crossed=crossed, span=self.blocking.channel_span * self.blocking.group_span),
-            lengths,
-            lengths[-1] / planes[-1],
-        )
+        at_once = CHANNEL_UNIT if strategy.lanes is Lanes.GROUPS else strategy.channel_lanes
+        mover = choose_mover(problem, strategy, problem.image, problem.channels, at_once, strategy.planar)
+        span = self.blocking.channel_span * self.blocking.group_span
+        block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, mover, step, mixed, runs, span)
+        return block, lengths, lengths[-1] / planes[-1]
 
     def _rows(self, row_pitch: Any) -> Any:
         """Of the pixel table."""
@@ -131,10 +112,9 @@ class Traffic:
         return np.where(length < self.native, 2, ceil(length, self.native))
 
     def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
-        """Mirrors the choice of a moving kernel. `run` cells are adjacent in the array, `cell_stride` apart."""
-        side, lanes = square_side(self.problem.itemsize), block.lanes
-        lane_stride = block.strides.group if self.strategy.lanes is Lanes.GROUPS else block.strides.channel
-        if block.planar:
+        """`run` cells are adjacent in the array, `cell_stride` apart."""
+        (way, lane_stride, side), lanes = block.mover, block.lanes
+        if way is Way.PLANES:
             length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
             runs, fast = cells * lanes / length, 0 < stride <= 1 + block.inward
             # Where channels come last, every plane walks again over all the lines that they share.
@@ -148,11 +128,11 @@ class Traffic:
                 "copied scalar" if block.inward else "interleaved scalar": (not fast) * cells * lanes,
                 "strided line": strayed,
             }
-        if block.crossed:
-            return {"transposed vector": cells * lanes / block.crossed * math.sqrt(block.crossed / side)}
-        if lane_stride == 1:
+        if way is Way.CROSSED:
+            return {"transposed vector": cells * lanes / math.sqrt(side * square_side(self.problem.itemsize))}
+        if way is Way.CELLS and lane_stride == 1:
             return {"run": cells, "copied vector": cells * self._vectors(lanes)}
-        if block.width % side:
+        if way is Way.CELLS:
             return {"run": cells, "copied scalar": cells * lanes}
         run = run if cell_stride == block.step == 1 else 1
         singles = np.where((run < side) | (run % side <= side // 4), run % side, 0)
@@ -196,7 +176,7 @@ class Traffic:
             "array run from level 3": runs * near,
             "array line from memory": lines * far,
             "array run from memory": runs * far,
-            "array line of a plane from memory": lines * far * block.planar,
+            "array line of a plane from memory": lines * far * (block.mover.way is Way.PLANES),
             "array line between groups": lines * self._interleaved(block, cells * cell_stride, cell_stride),
             "array opening from memory": np.minimum(lines, runs * OPENING_LINES) * far,
             "mixed vector": block.mixed * block.width / self.native,
@@ -217,36 +197,31 @@ class Traffic:
         planes, steps = self._planes(outputs, [form.slots for form in self.forms], True) if problem.gradient else (0, 0)
         cells = [count * extent for count, extent in zip(outputs, self.box, strict=True)]
         step = form.origin(1) * form.output_step if planar else max(1, form.output_step // problem.axes[-1].taps)
-        block = self._panel_block(problem.gradient, cells, [axis.outputs for axis in problem.axes], problem.result)
+        sizes, span = [axis.outputs for axis in problem.axes], self.blocking.filter_span * self.blocking.group_span
+        block = self._panel_block(problem.gradient, cells, sizes, problem.result, planar)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
-        work = self._carry(
-            block._replace(
-                planar=planar,
-                step=step,
-                mixed=mixed,
-                mixed_runs=runs,
-                span=self.blocking.filter_span * self.blocking.group_span,
-            )
-        )
+        work = self._carry(block._replace(step=step, mixed=mixed, mixed_runs=runs, span=span))
         return _unless(self.result_in_place, work)
 
     def weights(self) -> Work:
-        """Per channel of one panel."""
+        """Of a whole block."""
         problem, taps = self.problem, [axis.taps for axis in self.problem.axes]
         cells = [min(problem.channels, CHANNEL_UNIT), *taps[1:]]
         planes, steps = self._planes(taps, [len(form.products) for form in self.forms], not problem.gradient)
-        block = self._panel_block(not problem.gradient, cells, cells, problem.weights)
+        block = self._panel_block(not problem.gradient, cells, cells, problem.weights, False)
         work = self._carry(block._replace(mixed=planes * cells[0], mixed_runs=STEP_RUNS * steps))
         # Weights come in long runs, and are no part of the footprint.
         spared = "array run", "array line from", "array opening", "array gap"
-        return {kind: count / cells[0] for kind, count in work.items() if not kind.startswith(spared)}
+        panels = self.blocking.filter_span * self.blocking.group_span / self.strategy.panel_width
+        moves = panels * self.blocking.channel_span / cells[0]
+        return {kind: count * moves for kind, count in work.items() if not kind.startswith(spared)}
 
-    def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides) -> Block:
+    def _panel_block(self, inward: bool, cells: list[Any], sizes: list[int], strides: Strides, planar: bool) -> Block:
         """One panel's filters, of the weights or the result."""
         problem, strategy = self.problem, self.strategy
         lanes = self._lanes(problem.filters, strategy.filter_lanes)
-        crossed = crossed_side(problem, strategy, strides, problem.filters, strategy.filter_lanes)
-        return Block(inward, cells, sizes, strides, lanes, strategy.panel_width, False, 1, crossed=crossed)
+        mover = choose_mover(problem, strategy, strides, problem.filters, strategy.filter_lanes, planar)
+        return Block(inward, cells, sizes, strides, lanes, strategy.panel_width, mover, 1)
 
     def locate(self) -> Work:
         outputs = [len(form.outputs) * extent for form, extent in zip(self.forms, self.box, strict=True)]

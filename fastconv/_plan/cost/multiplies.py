@@ -1,4 +1,4 @@
-"""Counts the tile's work on one box, for the cost model."""
+"""Counts the tile's work on one box."""
 
 import functools
 import itertools
@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.tile import Tile, Vectors
-from .._machine import cpu
-from .edges import Edges
-from .problem import LEVEL1_WAY_BYTES, Problem
-from .strategy import Lanes, Strategy, covering, vector_registers
-from .traffic import Traffic, Work, ceil, spill, total
+from ..._kernels.tile import Tile, Vectors
+from ..._machine import cpu
+from ..edges import Edges
+from ..problem import LEVEL1_WAY_BYTES, Problem
+from ..strategy import Strategy
+from ..tiles import Lanes, covering, vector_registers
+from .traffic import Traffic
+from .work import Work, ceil, spill, total
 
 NUMPY_ALIGNMENT = 16  # bytes. In place, wider vectors often straddle two cache lines
 

@@ -1,0 +1,45 @@
+"""Weighs a plan's time against its memory."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._machine.cpu import LINE_BYTES
+from ..blocking import Blocking
+from ..problem import Problem
+from ..strategy import Strategy
+from . import correlation, gradient
+from .prices import PRICES
+from .sizes import Sizes
+from .work import Work, ceil
+
+SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
+SHARED_SPARE_BYTES = 4 * 2**20
+SHARED_WEIGHTS = 4
+UNAFFORDABLE = 1e30
+THRIFT = 0.025  # the gain that must repay each further level 2 cache of scratch, beyond the weights' size
+UNEVEN = 0.15  # of a job: threads start late, and do not end together
+
+
+class Model:
+    def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
+        self.sizes = Sizes(problem, strategy, blocking)
+
+    def work(self, threads: int) -> Work:
+        """That of the thread that finishes last."""
+        jobs, work = (gradient if self.sizes.problem.gradient else correlation).count(self.sizes, threads)
+        work["round"] = self.sizes.is_shared * threads
+        share = (ceil(jobs, threads) + UNEVEN * (threads > 1)) / jobs
+        return {kind: count * share for kind, count in work.items()}
+
+    def time(self, threads: int) -> Any:
+        return sum(PRICES[kind] * count for kind, count in self.work(threads).items())
+
+    def cycles(self, threads: int) -> np.ndarray:
+        """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
+        sizes, problem = self.sizes, self.sizes.problem
+        shared = sizes.weights * sizes.blocking.parts * sizes.is_shared
+        shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
+        excess = np.maximum(sizes.scratch / SCRATCH_BYTES, shared / shared_limit) * LINE_BYTES
+        thrift = 1 + THRIFT * np.maximum((sizes.scratch - sizes.kept - sizes.weights) / sizes.level2 - 1, 0)
+        return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)

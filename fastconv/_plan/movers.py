@@ -1,0 +1,40 @@
+"""Which kernel moves an operand between its array and scratch."""
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+from .problem import Problem, Strides
+from .strategy import Strategy
+from .tiles import Lanes, square_side
+
+LEAST_VECTOR_BYTES = 16
+
+
+class Way(Enum):
+    PLANES = "runs along the last axis"
+    CELLS = "runs along each cell's lanes"
+    TRANSPOSED = "squares of cells by lanes"
+    CROSSED = "squares of channels by groups"
+
+
+class Mover(NamedTuple):
+    way: Way
+    lane_stride: int  # in the array
+    side: int = 0  # of a square
+
+
+def choose_mover(
+    problem: Problem, strategy: Strategy, strides: Strides, channels: int, at_once: int, planar: bool
+) -> Mover:
+    """For an operand with so many channels, of which `at_once` are moved together."""
+    side, along_groups = square_side(problem.itemsize), strategy.lanes is Lanes.GROUPS
+    lanes, lane_stride = (strategy.group_lanes, strides.group) if along_groups else (at_once, strides.channel)
+    crossed = math.gcd(side, channels, at_once, strategy.group_lanes)
+    if planar:
+        return Mover(Way.PLANES, lane_stride)
+    if strides.channel == 1 and crossed * problem.itemsize >= LEAST_VECTOR_BYTES:
+        return Mover(Way.CROSSED, lane_stride, crossed)
+    if lane_stride != 1 and lanes % side == 0:
+        return Mover(Way.TRANSPOSED, lane_stride, side)
+    return Mover(Way.CELLS, lane_stride)
