@@ -15,6 +15,7 @@ from . import blocking, strategy
 from .blocking import Blocking
 from .cost.model import Model
 from .cost.multiplies import average_pieces, panels_worth, per_term
+from .edges import find_edges
 from .problem import Problem
 from .strategy import Strategy
 from .tiles import Lanes
@@ -50,7 +51,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
     panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * panels_worth(problem, way)
     if way.trims:
-        terms *= math.prod(edges.live / edges.tiles for edges in way.edges(problem))
+        terms *= math.prod(edges.live / edges.tiles for edges in map(find_edges, problem.axes))
     filled = rows if problem.gradient else max(rows, tile.short_rows)
     return terms * panels * filled * per_term(tile, problem.itemsize, True)[0] / tile.rows
 

@@ -3,12 +3,13 @@
 A plan that *trims* leaves those taps out of its sums. It then needs no padded copy of the image.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from .._axis import Axis
-from .pairing import Form
+from .pairing import form
 
 
 class Edges(NamedTuple):
@@ -26,10 +27,12 @@ class Edges(NamedTuple):
         return sorted({min(box, last) for end in self.ends for box in (end // extent, -(-end // extent))})
 
 
-def find_edges(axis: Axis, form: Form) -> Edges:
-    cells = np.array([product.cells[0][0] for product in form.products])
-    firsts = np.minimum(np.maximum(-(cells // form.input_step), 0), form.tiles)
-    stops = np.minimum(np.maximum((axis.inputs - 1 - cells) // form.input_step + 1, firsts), form.tiles)
-    ends, interior = {0, form.tiles, *firsts.tolist(), *stops.tolist()}, range(firsts.max(), stops.min())
+@functools.lru_cache(maxsize=8)  # the axes of the problem in hand
+def find_edges(axis: Axis) -> Edges:
+    plain = form(axis, False)
+    cells = np.array([product.cells[0][0] for product in plain.products])
+    firsts = np.minimum(np.maximum(-(cells // plain.input_step), 0), plain.tiles)
+    stops = np.minimum(np.maximum((axis.inputs - 1 - cells) // plain.input_step + 1, firsts), plain.tiles)
+    ends, interior = {0, plain.tiles, *firsts.tolist(), *stops.tolist()}, range(firsts.max(), stops.min())
     live = (stops - firsts).sum() / len(cells)
-    return Edges(firsts, stops, form.tiles, ends, interior, form.tiles - len(interior), live)
+    return Edges(firsts, stops, plain.tiles, ends, interior, plain.tiles - len(interior), live)

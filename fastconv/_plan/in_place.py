@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._machine import cpu
-from .edges import Edges
+from .edges import Edges, find_edges
 from .problem import LEVEL1_WAY_BYTES, Problem, Strides
 from .strategy import Strategy
 from .tiles import Lanes
@@ -49,7 +49,7 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
 
 def _covers(problem: Problem, strategy: Strategy, tiles: int, extent: Any) -> Any:
     """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
-    if strategy.trims and strategy.tile.slide == 1:
+    if strategy.trims_boxes:
         return True
     return extent <= tiles if _may_repeat_pixels(problem, strategy) else tiles % extent == 0
 
@@ -103,7 +103,7 @@ def image(problem: Problem, strategy: Strategy, box: tuple[Any, ...], channel_sp
     share = _whole_vectors(problem, strategy, box) & (problem.channels % channel_span == 0)
     if strategy.trims:  # it reads nothing beyond the array
         return share
-    for edges, extent in zip(strategy.edges(problem), box, strict=True):
+    for edges, extent in zip(map(find_edges, problem.axes), box, strict=True):
         fits = edges.tiles % extent == 0 if problem.gradient else extent <= edges.tiles
         share = share * fits * _inside(edges, extent)
     worth_cutting = (problem.filters <= FEW_PANELS * strategy.filter_lanes) & (

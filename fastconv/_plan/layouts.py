@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
 from .blocking import Blocking
+from .edges import find_edges
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
@@ -33,14 +34,14 @@ class Layouts:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking, scratch: Scratch) -> None:
         box = blocking.box
         self.problem, self.strategy, self.box, self.scratch = problem, strategy, box, scratch
-        self.forms, self.edges = strategy.forms(problem), strategy.edges(problem) if strategy.trims else []
+        self.forms = strategy.forms(problem)
         self.last, self.paired = len(box) - 1, any(strategy.paired)
         self.channel_span = blocking.channel_span
         share = in_place.image(problem, strategy, box, self.channel_span)
         self.image_in_place = ALWAYS if share == 1 else INSIDE if share else NEVER
         self.result_in_place = bool(in_place.result(problem, strategy, box))
-        # So that the last box need not overhang the array. If trimmed, only a sliding tile would.
-        self.steps_back = strategy.tile.slide > 1 if strategy.trims else share > 0 or self.result_in_place
+        must_not_overhang = strategy.trims or share > 0 or self.result_in_place
+        self.steps_back = must_not_overhang and not strategy.trims_boxes
 
     def image(self) -> Layout:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""
@@ -88,7 +89,7 @@ class Layouts:
         strands = np.stack([share.strands, offsets, np.add(share.overhangs, extent)], axis=1)
         tiling = Tiling(form, extent, geometry.inputs, self.problem.image.axes[axis], form.input_step, self.steps_back)
         span = with_border(tiling.span(strands, pitch, self.strategy.planar and axis == self.last), geometry)
-        first_boxes = self.edges[axis].first_boxes(extent) if self.strategy.trims else [0]
+        first_boxes = find_edges(geometry).first_boxes(extent) if self.strategy.trims else [0]
         return span._replace(first_boxes=np.array(first_boxes), kinds=len(first_boxes))
 
     def _sharing(self, axis: int) -> Sharing:

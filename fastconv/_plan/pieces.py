@@ -12,7 +12,7 @@ import numpy as np
 from .._axis import Axis
 from .._kernels.records import Span
 from .._kernels.tile import Tile
-from .edges import Edges
+from .edges import Edges, find_edges
 from .layouts import Layouts
 from .pairing import Form
 from .steps import transposed
@@ -68,4 +68,4 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
         if slides:
             yield [list(_trimmed_columns(axis, form, box, tile))]
         else:
-            yield [list(_trimmed(layouts.edges[index], box, piece.products)) for piece in slots]
+            yield [list(_trimmed(find_edges(axis), box, piece.products)) for piece in slots]

@@ -22,8 +22,9 @@ def pays(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
         return False
     if strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1):
         return problem.footprint > cpu.current().level3_bytes
-    small_planes = strategy.lanes is Lanes.PIXELS and problem.groups > 1
-    hops = not problem.gradient and strategy.repeats == 1 and (small_planes or strategy.tile.slide > 1)
+    slides = strategy.tile.slide > 1 and problem.channels == 1
+    hops = (slides or problem.groups > 1) if strategy.lanes is Lanes.PIXELS else slides and problem.image.group == 1
+    hops = hops and not problem.gradient and strategy.repeats == 1
     return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
-from .edges import Edges, find_edges
+from .edges import find_edges
 from .pairing import Form, form
 from .problem import Problem
 from .tiles import Lanes, square_side, tiles
@@ -72,6 +72,11 @@ class Strategy(NamedTuple):
         """Whether one call moves all the band's channels, each to a plane, with no transform in between."""
         return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
 
+    @property
+    def trims_boxes(self) -> bool:
+        """Whether the last box stops where the result does. A sliding tile cannot be cut short."""
+        return self.trims and self.tile.slide == 1
+
     def last_tile(self, filters: int) -> Tile:
         """The last panel needs only the columns that hold filters."""
         return self.tile._replace(columns=(filters - 1) % self.filter_lanes // self.column_filters + 1)
@@ -94,9 +99,6 @@ class Strategy(NamedTuple):
 
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
-
-    def edges(self, problem: Problem) -> list[Edges]:
-        return list(map(find_edges, problem.axes, self.forms(problem)))
 
 
 def largest_divisor(number: int, most: int) -> int:
@@ -178,7 +180,7 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
         return False
     if way.tile.slide > 1 and (way.tile.slide != problem.axes[-2].taps or way.tile.rows > problem.axes[-2].outputs):
         return False  # each cut of such a tile is compiled, so there should be few
-    edges = way.edges(problem)
+    edges = list(map(find_edges, problem.axes))
     pieces = math.prod((len(axis.ends) - 1) * form.slots for axis, form in zip(edges, way.forms(problem), strict=True))
     terms = problem.channels * math.prod(axis.longest_sum for axis in problem.axes)
     return any(axis.rim for axis in edges) and pieces <= min(MOST_PIECES, MOST_TRIMMED_TERMS / terms)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._kernels.tile import Tile, Vectors
 from ..._machine import cpu
-from ..edges import Edges
+from ..edges import Edges, find_edges
 from ..problem import LEVEL1_WAY_BYTES, Problem
 from ..strategy import Strategy
 from ..tiles import Lanes, covering, vector_registers
@@ -66,7 +66,7 @@ def average_pieces(traffic: Traffic) -> list[Pieces]:
         return [Pieces(1, traffic.rows, 1)]
     axes = [
         _along(edges, extent, strategy.slides(problem, axis))
-        for axis, (edges, extent) in enumerate(zip(strategy.edges(problem), traffic.box, strict=True))
+        for axis, (edges, extent) in enumerate(zip(map(find_edges, problem.axes), traffic.box, strict=True))
     ]
     return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
 
