@@ -19,8 +19,8 @@ _BLOCK = re.compile(r"^(\.?LBB\w+):.*\n((?:(?!\.?LBB\w+:).*\n)*?)\s+(?:j\w+|b\.\
 
 
 def every_tile(itemsize):
-    tiles = [tile for lanes in Lanes for gradient in (False, True) for tile in tiles(lanes, gradient, itemsize)]
-    return list(dict.fromkeys(tiles))
+    found = [tile for lanes in Lanes for gradient in (False, True) for tile in tiles(lanes, gradient, itemsize)]
+    return list(dict.fromkeys(found))
 
 
 def spills(tile, dtype):

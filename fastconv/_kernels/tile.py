@@ -19,6 +19,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from .._machine import cpu
 from .._machine.compiler import inlined
 from .._machine.memory import WORD, Floats, Integers, invariant
 from .._machine.vector import Emitter
@@ -55,6 +56,12 @@ class Tile(NamedTuple):
     def may_repeat(self) -> bool:
         """Whether one call can run it again and again, a vector further on in all three operands."""
         return self.columns == 1 and self.vectors == Vectors.LEFT | Vectors.RIGHT | Vectors.OUT
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether each multiply has a broadcast of its own."""
+        broadcast = Vectors.LEFT if self.columns == 1 else Vectors.RIGHT
+        return min(self.rows, self.columns) == 1 and not self.vectors & broadcast
 
     @property
     def short_rows(self) -> int:
@@ -167,12 +174,12 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         for row, column, tap in sorted(
             places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)
         ):
-            factor = right_value(column, tap)
-            total = emitter.multiply_add(
-                left_value(row * stride + tap), factor, builder.extract_value(totals, (row, column))
-            )
+            factors = left_value(row * stride + tap), right_value(column, tap)
+            total = emitter.multiply_add(*factors, builder.extract_value(totals, (row, column)))
             if slide > 1:  # left to itself, LLVM would load every row first, and spill
                 total = emitter.pinned(total)
+            elif sums.tile.is_narrow and cpu.current().fused:  # or sum into each broadcast's register, and spill
+                total = emitter.pinned(total, *factors)
             totals = builder.insert_value(totals, total, (row, column))
         return totals
 

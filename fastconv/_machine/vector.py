@@ -59,12 +59,12 @@ class Emitter:
         )
         return self.builder.call(function, [left, right, addend])
 
-    def pinned(self, value: Any) -> Any:
-        """`value`, one register wide, and computed before any later load. Emits no instruction."""
+    def pinned(self, value: Any, *kept: Any) -> Any:
+        """`value`, one register wide, and computed before any later load, into no register of `kept`. Emits nothing."""
         register = "w" if cpu.current() is cpu.NEON else "v"
-        return self.builder.asm(
-            ir.FunctionType(self.type, [self.type]), "", f"={register},0,~{{memory}}", [value], side_effect=True
-        )
+        prototype = ir.FunctionType(self.type, [self.type] * (1 + len(kept)))
+        operands = f"={register},0,{f'{register},' * len(kept)}~{{memory}}"
+        return self.builder.asm(prototype, "", operands, [value, *kept], side_effect=True)
 
     def one_nan(self, value: Any) -> Any:
         """`value`, with every bit of a NaN set."""

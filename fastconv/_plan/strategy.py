@@ -23,6 +23,7 @@ WIDEST_SPACING = 64
 MOST_PIECES = 256  # into which trimming may cut an image: each takes time to plan,
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
+FEW_TILES = 32  # per sample. With more, paired axes would lose more by gathering in each section than they gain
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
 
 
@@ -188,13 +189,13 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
 
 def _sections(problem: Problem, way: Strategy) -> int:
     """As many as leave each a stretch of terms. A box can then be large, and yet its band stays in level 2."""
-    if problem.gradient or way.lanes not in (Lanes.FILTERS, Lanes.PIXELS) or problem.channels % CHANNEL_UNIT:
+    forms = way.forms(problem)
+    if problem.gradient or way.lanes in (Lanes.GROUPS, Lanes.CHANNELS) or problem.channels % CHANNEL_UNIT:
         return 1
-    units, taps = (
-        problem.channels // CHANNEL_UNIT,
-        math.prod(len(form.products) / form.slots for form in way.forms(problem)),
-    )
-    return largest_divisor(units, max(1, int(problem.channels * taps / DEPTHS[0])))
+    if any(way.paired) and math.prod(form.tiles for form in forms[1:]) > FEW_TILES:
+        return 1
+    terms = problem.channels * math.prod(len(form.products) / form.slots for form in forms)
+    return largest_divisor(problem.channels // CHANNEL_UNIT, max(1, int(terms / DEPTHS[0])))
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:

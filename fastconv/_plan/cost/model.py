@@ -17,7 +17,7 @@ SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the p
 SHARED_SPARE_BYTES = 4 * 2**20
 SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
-THRIFT = 0.025  # the gain that must repay each further level 2 cache of boxes and parts, beyond the weights' size
+THRIFT = 0.025  # the gain that must repay each further level 2 cache of scratch, beyond the weights' size
 UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 
@@ -41,6 +41,5 @@ class Model:
         shared = sizes.weights * sizes.blocking.parts * sizes.is_shared
         shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
         excess = np.maximum(sizes.scratch / SCRATCH_BYTES, shared / shared_limit) * LINE_BYTES
-        growing = sizes.scratch - sizes.kept + sizes.weights * (sizes.blocking.parts - 1) / threads
-        thrift = 1 + THRIFT * np.maximum((growing - sizes.weights) / sizes.level2 - 1, 0)
+        thrift = 1 + THRIFT * np.maximum((sizes.scratch - sizes.kept - sizes.weights) / sizes.level2 - 1, 0)
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)

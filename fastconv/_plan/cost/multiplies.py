@@ -102,6 +102,8 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
     targets = 1 if problem.gradient else 1 + 0.25 * sum(strategy.paired)  # gathering costs less than storing
     work = {
         "call": stretches,
+        "piece": stretches * strategy.trims,
+        "narrow term": terms * (talls + shorts) * tile.is_narrow,
         "tile": (talls + shorts) * stretches,
         "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
         "tile load": share * terms * (talls * tall_loads + shorts * short_loads),
