@@ -201,6 +201,9 @@ def _sections(problem: Problem, way: Strategy) -> int:
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
     for fields in _ways(problem, may_pair):
         for repeats in _repeats(problem, fields[1]):
-            way = Strategy(*fields, _depth(problem, *fields[:2]), repeats)
-            for trims, sections in itertools.product({False, _may_trim(problem, way)}, {1, _sections(problem, way)}):
-                yield way._replace(trims=trims, sections=sections, depth=DEPTHS[1] if sections > 1 else way.depth)
+            whole = Strategy(*fields, _depth(problem, *fields[:2]), repeats)
+            sections = _sections(problem, whole)
+            for way in [whole] + [whole._replace(sections=sections, depth=DEPTHS[1])] * (sections > 1):
+                yield way
+                if _may_trim(problem, way):
+                    yield way._replace(trims=True)
