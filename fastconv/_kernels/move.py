@@ -90,15 +90,17 @@ def build_move_runs(inward: bool, planar: bool, width: int) -> Callable[..., Non
 
 
 def _transposed(emitter: Emitter, rows: list[Any]) -> list[Any]:
-    """Transpose a square of vectors: within 128-bit halves, which is cheap, then across them."""
-    side = len(rows)
-    quad = min(side, 128 // emitter.bits)
-    if side > quad:
-        low = [*range(quad), *range(side, side + quad)]
-        pairs = list(zip(rows[:quad], rows[quad:], strict=True))
-        rows = [emitter.shuffle(*pair, [lane + half for lane in low]) for half in (0, quad) for pair in pairs]
+    """Transpose each square that the rows make: across 128-bit parts, then within them, which is cheap."""
+    side, width, rows = len(rows), emitter.lanes, list(rows)
+    quad, half = min(side, 128 // emitter.bits), side // 2
+    while half >= quad:
+        low = [width + lane - half if lane & half else lane for lane in range(width)]
+        for row in (row for row in range(side) if not row & half):
+            pair = rows[row], rows[row + half]
+            rows[row], rows[row + half] = (emitter.shuffle(*pair, [lane + up for lane in low]) for up in (0, half))
+        half //= 2
     lower = [
-        start + lane + operand for start in range(0, side, quad) for lane in range(quad // 2) for operand in (0, side)
+        start + lane + operand for start in range(0, width, quad) for lane in range(quad // 2) for operand in (0, width)
     ]
     for _ in range(quad.bit_length() - 1):
         rows = [
@@ -108,6 +110,13 @@ def _transposed(emitter: Emitter, rows: list[Any]) -> list[Any]:
             for half in (0, quad // 2)
         ]
     return rows
+
+
+def _joined(emitter: Emitter, parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = _joined(emitter, parts[: len(parts) // 2]), _joined(emitter, parts[len(parts) // 2 :])
+    return emitter.shuffle(low, high, range(2 * low.type.count))
 
 
 def _lane_starts(emitter: Emitter, origin: Any, stride: Any, lanes: Any) -> list[Any]:
@@ -121,30 +130,36 @@ def _lane_starts(emitter: Emitter, origin: Any, stride: Any, lanes: Any) -> list
 
 
 @intrinsic(prefer_literal=True)
-def _move_square(
-    typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any, places: Any
+def _move_patch(
+    typer: Any, inward: Any, width: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any, places: Any
 ) -> Any:
-    """Transpose `side` adjacent elements by `side` lanes.
+    """Transpose `side` adjacent elements by `width` lanes: one square, or several side by side.
 
     The elements' `places` in the block are those of a list of cells, or the multiples of a pitch.
     """
+    count = side.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emitter, indices = Emitter(context, builder, array.dtype, side.literal_value), range(side.literal_value)
-        outside, (base, where) = _lane_starts(emitter, *arguments[2:5]).__getitem__, arguments[5:]
+        wide, narrow = (Emitter(context, builder, array.dtype, size.literal_value) for size in (width, side))
+        outside, (base, where) = _lane_starts(wide, *arguments[3:6]), arguments[6:]
 
         def inside(index: int) -> Any:
             """Read only as it is needed: all at once, the places would spill."""
             if isinstance(places, types.Integer):
-                return emitter.at(base, builder.mul(where, WORD(index)))
-            return emitter.at(base, builder.load(emitter.at(where, 3 * index + 1)))
+                return wide.at(base, builder.mul(where, WORD(index)))
+            return wide.at(base, builder.load(wide.at(where, 3 * index + 1)))
 
-        source, target = (outside, inside) if inward.literal_value else (inside, outside)
-        rows = _transposed(emitter, [emitter.load(source(index)) for index in indices])
-        for index in reversed(indices):
-            emitter.store(target(index), rows[index])
+        if inward.literal_value:
+            rows = [_joined(wide, list(map(narrow.load, outside[index::count]))) for index in range(count)]
+            for index, row in enumerate(_transposed(wide, rows)):
+                wide.store(inside(index), row)
+            return
+        rows = _transposed(wide, [wide.load(inside(index)) for index in range(count)])
+        for lane in reversed(range(wide.lanes)):
+            row, start = rows[lane % count], lane - lane % count
+            narrow.store(outside[lane], wide.shuffle(row, row, range(start, start + count)))
 
-    return types.void(inward, side, array, types.int64, types.int64, block, places), emit
+    return types.void(inward, width, side, array, types.int64, types.int64, block, places), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -161,28 +176,35 @@ def _move_cell(typer: Any, inward: Any, side: Any, array: Any, stride: Any, lane
     return types.void(inward, side, array, types.int64, types.int64, block), emit
 
 
-def build_move_transposed(inward: bool, side: int) -> Callable[..., None]:
-    """Lanes lie apart in the array. The last square of a run of cells may overlap the one before."""
+@inlined
+def _advance(run: int, side: int, least: int) -> int:
+    """From one patch to the next. If too many cells would be left to go one by one, the last two overlap."""
+    return run - least if side + least // 4 < run < side + least else side
+
+
+def build_move_transposed(inward: bool, width: int, side: int) -> Callable[..., None]:
+    """Lanes lie apart in the array. So many go at once, by as many cells, or by `side` where a run is shorter."""
 
     def move_transposed(
         window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int
     ) -> None:
         stride = window.lane_stride
         for plane in range(planes):
-            for lane in range(0, lanes, side):
+            for lane in range(0, lanes, width):
                 origin = array + (header[ORIGIN] + plane * window.channel_stride + lane * stride)
-                base, height = block + (plane * window.plane_pitch + lane), min(side, lanes - lane)
+                base, height = block + (plane * window.plane_pitch + lane), min(width, lanes - lane)
                 index, count = 0, header[COUNT]
                 while index < count:
                     cell = header + (HEADER + 3 * index)
                     if cell[2] < side:
-                        _move_cell(inward, side, origin + cell[0], stride, height, base + cell[1])
+                        _move_cell(inward, width, origin + cell[0], stride, height, base + cell[1])
                         index += 1
+                    elif side < width and cell[2] < width:
+                        _move_patch(inward, width, side, origin + cell[0], stride, height, base, cell)
+                        index += _advance(cell[2], side, side)
                     else:
-                        _move_square(inward, side, origin + cell[0], stride, height, base, cell)
-                        index += side
-                        if side + side // 4 < cell[2] < 2 * side:  # too many are left to go one by one
-                            index += cell[2] - 2 * side
+                        _move_patch(inward, width, width, origin + cell[0], stride, height, base, cell)
+                        index += _advance(cell[2], width, side)
 
     return move_transposed
 
@@ -197,6 +219,6 @@ def build_move_crossed(inward: bool, side: int) -> Callable[..., None]:
                 origin, base = array + (header[ORIGIN] + lane * stride + plane), block + (lane + plane * pitch)
                 for index in range(header[COUNT]):  # innermost, or LLVM would spend more on unrolling than on moving
                     cell, height = header + (HEADER + 3 * index), min(side, lanes - lane)
-                    _move_square(inward, side, origin + cell[0], stride, height, base + cell[1], pitch)
+                    _move_patch(inward, side, side, origin + cell[0], stride, height, base + cell[1], pitch)
 
     return move_crossed

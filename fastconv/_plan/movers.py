@@ -4,6 +4,7 @@ import math
 from enum import Enum
 from typing import NamedTuple
 
+from .._machine import cpu
 from .problem import Problem, Strides
 from .strategy import Strategy
 from .tiles import Lanes, square_side
@@ -21,7 +22,8 @@ class Way(Enum):
 class Mover(NamedTuple):
     way: Way
     lane_stride: int  # in the array
-    side: int = 0  # of a square
+    width: int  # of its widest vectors
+    side: int = 0  # of its smallest squares
 
 
 def choose_mover(
@@ -31,10 +33,12 @@ def choose_mover(
     side, along_groups = square_side(problem.itemsize), strategy.lanes is Lanes.GROUPS
     lanes, lane_stride = (strategy.group_lanes, strides.group) if along_groups else (at_once, strides.channel)
     crossed = math.gcd(side, channels, at_once, strategy.group_lanes)
+    native = cpu.current().lanes(problem.itemsize)
     if planar:
-        return Mover(Way.PLANES, lane_stride)
+        return Mover(Way.PLANES, lane_stride, native)
     if strides.channel == 1 and crossed * problem.itemsize >= LEAST_VECTOR_BYTES:
-        return Mover(Way.CROSSED, lane_stride, crossed)
+        return Mover(Way.CROSSED, lane_stride, crossed, crossed)
     if lane_stride != 1 and lanes % side == 0:
-        return Mover(Way.TRANSPOSED, lane_stride, side)
-    return Mover(Way.CELLS, lane_stride)
+        crowded = problem.crowds(lane_stride, sets=1)  # a wider square's rows would outnumber the set's ways
+        return Mover(Way.TRANSPOSED, lane_stride, side if crowded or lanes % native else native, side)
+    return Mover(Way.CELLS, lane_stride, native)

@@ -8,7 +8,6 @@ import numpy as np
 from .._axis import ZEROS, Axis
 from .._kernels import locate, move, transform
 from .._kernels.records import ALWAYS, NEVER, Lines, Port, Span, Window
-from .._machine import cpu
 from .._machine.compiler import kernel
 from .movers import Mover, Way, choose_mover
 from .pairing import Form
@@ -104,11 +103,11 @@ class Side(NamedTuple):
 
 
 def _move_kernel(problem: Problem, mover: Mover, inward: bool) -> int:
-    if mover.side:
-        build = move.build_move_crossed if mover.way is Way.CROSSED else move.build_move_transposed
-        return kernel(build, problem.dtype, inward, mover.side).address
-    width = cpu.current().lanes(problem.itemsize)
-    return kernel(move.build_move_runs, problem.dtype, inward, mover.way is Way.PLANES, width).address
+    if mover.way is Way.TRANSPOSED:
+        return kernel(move.build_move_transposed, problem.dtype, inward, mover.width, mover.side).address
+    if mover.way is Way.CROSSED:
+        return kernel(move.build_move_crossed, problem.dtype, inward, mover.side).address
+    return kernel(move.build_move_runs, problem.dtype, inward, mover.way is Way.PLANES, mover.width).address
 
 
 def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch, block: range) -> Port:

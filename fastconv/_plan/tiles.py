@@ -25,7 +25,7 @@ class Lanes(Enum):
 
 
 def square_side(itemsize: int) -> int:
-    """Of a transpose in registers. Beyond 256 bits, its rows would outnumber the ways of a cache set."""
+    """Of a transpose whose rows, at up to 256 bits, fit the ways of one cache set."""
     return min(cpu.current().vector_bytes, 32) // itemsize
 
 

@@ -25,6 +25,7 @@ PRICES = {
     "copied scalar": 1.1,
     "interleaved scalar": 1.7,
     "transposed vector": 3.9,
+    "wide transposed vector": 3.0,
     "gathered vector": 9.4,
     "mixed vector": 0.98,
     "mixed run": 4.2,

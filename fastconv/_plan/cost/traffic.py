@@ -113,7 +113,7 @@ class Traffic:
 
     def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
         """`run` cells are adjacent in the array, `cell_stride` apart."""
-        (way, lane_stride, side), lanes = block.mover, block.lanes
+        (way, lane_stride, width, side), lanes = block.mover, block.lanes
         if way is Way.PLANES:
             length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
             runs, fast = cells * lanes / length, 0 < stride <= 1 + block.inward
@@ -138,7 +138,9 @@ class Traffic:
         singles = np.where((run < side) | (run % side <= side // 4), run % side, 0)
         vectors = cells * ceil(lanes, side) / run
         return {
-            "transposed vector": vectors * ceil(run - singles, side) * side,
+            "transposed vector" if width == side else "wide transposed vector": vectors
+            * ceil(run - singles, side)
+            * side,
             "gathered vector": vectors * singles,
         }
 
