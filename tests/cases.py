@@ -85,7 +85,7 @@ def _draw(rng):
     widths = (
         (1, 1, 2, 3, 4, 8)
         if groups > 3
-        else (1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 24, 33, 40, 65)[: 18 - 2 * rank - groups]
+        else (1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 24, 32, 33, 40, 48, 65)[: 20 - 2 * rank - groups]
     )
     channels, filters, batch = pick(*widths), pick(*widths), pick((), (1,), (2,), (3,), (5,))
     options = {

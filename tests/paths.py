@@ -8,7 +8,7 @@ import numpy as np
 
 import fastconv
 from fastconv import _cutting, _operations, _program, _shortcut
-from fastconv._plan import choose, in_place, strategy
+from fastconv._plan import blocking, choose, in_place, strategy
 from fastconv._plan.cost.model import Model
 from fastconv._plan.tiles import Lanes
 
@@ -84,6 +84,18 @@ def only_strategies(admits):
     return planner(mock.patch.object(strategy, "candidates", candidates))
 
 
+def only_keeping(keeping):
+    """Wherever a correlation can keep its weights so."""
+    offer = blocking.candidates
+
+    def candidates(problem, way):
+        options = offer(problem, way)
+        can = not problem.gradient and keeping in options.keeping
+        return options._replace(keeping=np.array(keeping)) if can else options
+
+    return planner(mock.patch.object(blocking, "candidates", candidates))
+
+
 @contextlib.contextmanager
 def recorded_plans():
     plans, freeze = [], _program.freeze
@@ -109,7 +121,7 @@ def at_random(seed):
         mock.patch.object(strategy, "candidates", candidates),
         mock.patch.object(Model, "cycles", shuffled),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
-        mock.patch.object(strategy, "FEWEST_VECTORS", 1),
+        mock.patch.multiple(strategy, FEWEST_VECTORS=1, DEPTHS=(int(rng.choice([16, 128])), 256)),
         mock.patch.multiple(in_place, LEAST_INSIDE=0.01, LONG_ROW=1),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
         mock.patch.object(_cutting, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import fastconv
 from bench.layers import LAYERS
 from fastconv import reference
 from fastconv._kernels.records import INSIDE
@@ -22,7 +21,7 @@ from fastconv._plan.tiles import Lanes, square_side, tiles
 from .cases import assert_matches_reference, layer, normal, small_integers
 from .fuzz import check_seed
 from .guards import every_kernel_guarded
-from .paths import PATHS, Path, on_path, only_strategies, planner, recorded_plans
+from .paths import PATHS, Path, on_path, only_keeping, only_strategies, planner, recorded_plans
 
 
 def around(*edges):
@@ -109,21 +108,38 @@ def test_rows_that_end_within_a_vector(channels, padding, height, rng):
     "path", [path for path in PATHS if not path.paired and path.lanes is not Lanes.GROUPS], ids=str
 )
 def test_weights_that_are_read_in_place(path, rng):
-    offer, offered = blocking.candidates, []
-
-    def only_in_place(problem, way):
-        options = offer(problem, way)
-        if problem.gradient or Keeping.IN_PLACE not in options.keeping:
-            return options
-        offered.append(way)
-        return options._replace(keeping=np.array(Keeping.IN_PLACE))
-
-    with on_path(path), planner(mock.patch.object(blocking, "candidates", only_in_place)):
+    with on_path(path) as used, only_keeping(Keeping.IN_PLACE), recorded_plans() as plans:
         for channels, taps in ((192, 1), (192, 3), (8, 3)):
             case = layer((2, channels, 5, 6), (192, channels, taps, taps), padding="same")
             check(case, rng)
             check(case.channels_last(), rng)
-    assert any(map(path.admits, offered))
+    assert any(path.admits(way) and plan.weights.in_place for way, plan in zip(used, plans, strict=True))
+
+
+DENSE_PATHS = [path for path in PATHS if path.lanes is Lanes.PIXELS or (path.lanes, path.planar) == (Lanes.FILTERS, False)]
+
+
+@pytest.mark.parametrize("keeping", Keeping, ids=lambda keeping: keeping.name.lower())
+@pytest.mark.parametrize("path", DENSE_PATHS, ids=str)
+def test_channels_summed_in_sections(path, keeping, rng):
+    """The bias is added once. With 70 filters the last panel is short; with 64, results can be summed in place."""
+    in_sections = only_strategies(lambda way: way.sections > 1 and path.admits(way))
+    with in_sections, on_path(path) as used, only_keeping(keeping), every_kernel_guarded(at_end=True):
+        for filters, channels, taps, padding in ((70, 384, 3, 1), (64, 384, 3, 0), (64, 400, 1, 0)):
+            case = layer((3, 2 * channels, 6, 8), (2 * filters, channels, taps, taps), padding=padding, groups=2)
+            for each in (case, case.channels_last()):
+                x, w, _ = each.operands(small_integers(rng))
+                bias = np.arange(2 * filters)
+                np.testing.assert_array_equal(each.forward(x, w, bias), each.forward(x, w, bias, reference))
+    assert sum(way.sections > 1 and path.admits(way) for way in used) >= 4
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_transposed_runs_of_every_length(dtype, rng):
+    """A run is cut into wide squares, narrow ones and single cells, and the last two may overlap."""
+    with on_path(Path(Lanes.GROUPS, False, False)), every_kernel_guarded(at_end=True):
+        for length in range(1, 2 * cpu.current().lanes(4) + 2):
+            check(layer((1, 27, length), (27, 1, 1), groups=27), rng, dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -147,22 +163,28 @@ def test_many_groups_side_by_side(groups, dtype, rng):
     assert sum(way.repeats > 1 for way in used) >= 12
 
 
-@pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS], ids=["filters", "pixels"])
+@pytest.mark.parametrize(
+    ("lanes", "last"),
+    [(Lanes.FILTERS, False), (Lanes.PIXELS, False), (Lanes.FILTERS, True)],
+    ids=["filters", "pixels", "channels last"],
+)
 @pytest.mark.parametrize(
     ("channels", "pixels", "unmoved"),
     [(32, 96, True), (40, 96, False), (32, 100, False)],
     ids=["whole", "a short last block", "a short last box"],
 )
-def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, channels, pixels, unmoved, rng):
+def test_a_weight_gradient_reads_in_place_only_what_divides_evenly(lanes, last, channels, pixels, unmoved, rng):
     """Else it would read past the array, or count a pixel twice."""
     offer = blocking.candidates
     fixed = mock.patch.object(
         blocking, "candidates", lambda *problem: offer(*problem)._replace(box=(1, 48), channel_span=16)
     )
-    x, g = small_integers(rng)((2, channels, pixels)), small_integers(rng)((2, 12, pixels))
-    with on_path(Path(lanes, False, True)), planner(fixed), recorded_plans() as plans, every_kernel_guarded(True):
-        got = fastconv.conv1d_weight(x, (12, channels, 1), g)
-    np.testing.assert_array_equal(got, reference.conv1d_weight(x, (12, channels, 1), g))
+    case = layer((2, channels, pixels), (12, channels, 1))
+    case = case.channels_last() if last else case
+    operands = case.operands(small_integers(rng))
+    with on_path(Path(lanes, False, not last)), planner(fixed), recorded_plans() as plans, every_kernel_guarded(True):
+        got = case.backward(*operands, needs=(False, True, False)).weight
+    np.testing.assert_array_equal(got, case.backward(*operands, reference).weight)
     assert plans[0].image.in_place == unmoved
 
 
@@ -259,17 +281,20 @@ def test_a_last_panel_with_fewer_columns_is_used_in_place(rng):
     assert product.last_tile != product.tile
 
 
+@pytest.mark.parametrize("sections", [1, 5])
 @pytest.mark.parametrize("paired", [False, True])
-def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, rng):
+def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, sections, rng):
     """The planner relies on it, when it fits a tile to the batch."""
     case = layer((3, 160, 50), (16, 80, 3), padding=1, groups=2)
     x, w, bias, results = *case.operands(normal(rng))[:2], normal(rng)(16), []
-    for path in (path for path in PATHS if path.paired == paired and path.lanes is not Lanes.CHANNELS):
-        if not (path.planar and path.lanes is Lanes.FILTERS):  # that one is for few channels
-            untrimmed = only_strategies(lambda way: not way.trims)
-            with untrimmed, on_path(path) as used, planner(mock.patch.object(strategy, "DEPTHS", (70, 70))):
-                results.append(case.forward(x, w, bias).tobytes())
-            assert path.admits(used[0])
+    paths = DENSE_PATHS + [Path(Lanes.GROUPS, False, False)] * (sections == 1)
+    for path in (path for path in paths if path.paired == paired):
+        alike = only_strategies(lambda way: not way.trims and way.sections == sections)
+        cuts = mock.patch.multiple(strategy, DEPTHS=(70, 70), _sections=lambda *_: sections)
+        with alike, on_path(path) as used, planner(cuts):
+            results.append(case.forward(x, w, bias).tobytes())
+        assert path.admits(used[0])
+        assert used[0].sections == sections
     assert len(results) > len(set(results)) == 1
 
 

@@ -12,7 +12,7 @@ from fastconv import reference
 from fastconv._plan.tiles import Lanes
 
 from .cases import layer, normal
-from .paths import PATHS, on_path, threads
+from .paths import PATHS, on_path, only_strategies, threads
 
 LAYERS = {
     "3x3": layer((2, 30, 13, 12), (20, 15, 3, 3), padding=1, groups=2),
@@ -40,7 +40,7 @@ def test_these_layers_do_take_each_path(name, path, rng):
 
 
 LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
-    "channels": (layer((1, 3600, 6, 6), (16, 1800, 3, 3), groups=2), np.float32, [0]),
+    "channels": (layer((1, 3584, 6, 6), (16, 1792, 3, 3), groups=2), np.float32, [0]),
     "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
     "pointwise": (layer((1, 32_000, 3, 6), (24, 16_000, 1, 1), groups=2), np.float32, [0]),
     "filters": (layer((1, 2, 8, 8), (8000, 1, 3, 3), groups=2), np.float32, [1]),
@@ -73,6 +73,14 @@ def test_long_sums_are_accurate(name, distribution):
     (case, dtype, which), (operands, exact) = LONG_SUMS[name], long_sum(name, distribution)
     for got, expected in zip(chosen_passes(case, operands, which, fastconv), exact, strict=True):
         assert np.abs(got - expected).max() <= (2e-6 if dtype is np.float32 else 1e-13) * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("name", ["channels", "pointwise"])
+def test_sections_are_accurate(name):
+    """Each adds to the sums of the last, and here there are as many as can be."""
+    (x, w, _), (exact,) = long_sum(name, "random")
+    with only_strategies(lambda way: way.sections > 1):
+        assert np.abs(LONG_SUMS[name][0].forward(x, w) - exact).max() <= 2e-6 * np.abs(exact).max()
 
 
 @pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 2**24), (np.float64, 2**53)])
@@ -170,6 +178,7 @@ BATCHED = {name: case._replace(x=(11, *case.x[1:])) for name, case in LAYERS.ite
     "wide cells": layer((11, 48, 20, 20), (48, 1, 3, 3), padding=1, groups=48).channels_last(),
     "one pixel": layer((11, 640, 1, 1), (48, 320, 1, 1), groups=2),
     "few filters": layer((11, 600, 7, 7), (24, 600, 1, 1)),
+    "many channels": layer((11, 1024, 4, 4), (80, 1024, 3, 3), padding=1),
 }
 
 
@@ -184,6 +193,14 @@ def test_bits_depend_on_neither_threads_nor_batch(case, rng):
     for samples in (0, 5, slice(10, 11), slice(3, 6)):
         for got, whole in zip(case.passes(x[samples], w, g[samples])[:2], expected, strict=False):
             assert got.tobytes() == whole[samples].tobytes()
+
+
+@pytest.mark.parametrize("name", ["channels last", "wide cells", "few filters"])
+def test_bits_do_not_depend_on_a_batch_that_sets_the_strides(name, rng):
+    """In Fortran order, every stride is a multiple of the batch."""
+    case = BATCHED[name]
+    x, w, _ = case._replace(x=(16, *case.x[1:])).operands(normal(rng))
+    assert len({case.forward(np.asfortranarray(x[:batch]), w)[0].tobytes() for batch in (1, 3, 16)}) == 1
 
 
 @pytest.mark.parametrize(("channels", "filters"), [(64, 100), (100, 64), (72, 200)])

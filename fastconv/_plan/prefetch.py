@@ -13,19 +13,19 @@ from .strategy import Strategy
 from .tiles import Lanes
 
 LEVEL2_WAYS = 8
-WELL_BEYOND = 1.5  # times level 3. Short sums hide few prefetches, so most of them must replace a miss
 
 
 def pays(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Only from memory, and only where runs are too short for the hardware's own prefetcher."""
-    if is_compact(problem, strides) and strategy.lanes is Lanes.FILTERS and not any(strategy.paired):
+    if problem.footprint <= cpu.current().level3_bytes:
         return False
-    if strategy.lanes is Lanes.FILTERS and (problem.gradient or problem.image.channel == 1):
-        return problem.footprint > cpu.current().level3_bytes
+    if strategy.lanes is Lanes.FILTERS:
+        in_order = is_compact(problem, strides) and not any(strategy.paired)
+        return not in_order and (problem.gradient or problem.image.channel == 1)
+    if problem.gradient or strategy.repeats > 1:
+        return False
     slides = strategy.tile.slide > 1 and problem.channels == 1
-    hops = (slides or problem.groups > 1) if strategy.lanes is Lanes.PIXELS else slides and problem.image.group == 1
-    hops = hops and not problem.gradient and strategy.repeats == 1
-    return hops and problem.footprint > WELL_BEYOND * cpu.current().level3_bytes
+    return (slides or problem.groups > 1) if strategy.lanes is Lanes.PIXELS else slides and problem.image.group == 1
 
 
 def _touched(span: Span) -> np.ndarray:
