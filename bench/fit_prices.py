@@ -19,8 +19,8 @@ import fastconv
 from fastconv import _program
 from fastconv._plan import blocking, strategy
 from fastconv._plan.choose import Choice
+from fastconv._plan.cost import prices
 from fastconv._plan.cost.model import Model
-from fastconv._plan.cost.prices import PRICES
 from fastconv._plan.problem import Problem
 from tests.paths import planner
 
@@ -28,8 +28,10 @@ from .contenders import Work, public_call
 from .layers import LAYERS, PASSES, Layer, read_layers
 from .timing import best_time
 
+PRICES = prices.current()
 STRATEGIES, BLOCKINGS = 9, 3  # tried on each pass
 SLOWEST = 1.5  # of a strategy's blockings, beside its best
+WARM_SECONDS = 0.01  # large arrays take many calls to settle in level 3
 INERTIA = 4e-4  # holds a price that the timings say little about near its present value
 SHARPNESS = 50  # plans whose estimates lie within one part in so many are about equally likely to be chosen
 
@@ -75,6 +77,7 @@ def _trial(layer: Layer, name: str, rng: np.random.Generator) -> Trial:
     choices = list(_rivals(problem, choice, rng))
     programs = [_program.Program(problem, choice) for choice in choices]
     calls = [partial(program.run, *arrays, 0, program.boxes) for program in programs]
+    best_time(calls[0], WARM_SECONDS)
     seconds = np.min([[best_time(call, 0.001, least_calls=2) for call in calls] for _ in range(3)], axis=0)
     return Trial(counted(problem, choices), seconds)
 

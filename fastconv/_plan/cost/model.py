@@ -8,8 +8,7 @@ from ..._machine.cpu import LINE_BYTES
 from ..blocking import Blocking
 from ..problem import Problem
 from ..strategy import Strategy
-from . import correlation, gradient
-from .prices import PRICES
+from . import correlation, gradient, prices
 from .sizes import Sizes
 from .work import Work, ceil
 
@@ -33,7 +32,7 @@ class Model:
         return {kind: count * share for kind, count in work.items()}
 
     def time(self, threads: int) -> Any:
-        return sum(PRICES[kind] * count for kind, count in self.work(threads).items())
+        return sum(prices.current()[kind] * count for kind, count in self.work(threads).items())
 
     def cycles(self, threads: int) -> np.ndarray:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""

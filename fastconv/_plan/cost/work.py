@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-Work = dict[str, Any]  # counts, by their keys in `PRICES`
+Work = dict[str, Any]  # counts, by the kinds that have prices
 
 
 def ceil(dividend: Any, divisor: Any) -> Any:
