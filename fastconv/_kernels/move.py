@@ -112,13 +112,6 @@ def _transposed(emitter: Emitter, rows: list[Any]) -> list[Any]:
     return rows
 
 
-def _joined(emitter: Emitter, parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
-    low, high = _joined(emitter, parts[: len(parts) // 2]), _joined(emitter, parts[len(parts) // 2 :])
-    return emitter.shuffle(low, high, range(2 * low.type.count))
-
-
 def _lane_starts(emitter: Emitter, origin: Any, stride: Any, lanes: Any) -> list[Any]:
     """Lanes beyond `lanes` fall on the last real one, so stores go in reverse order."""
     builder = emitter.builder
@@ -150,7 +143,7 @@ def _move_patch(
             return wide.at(base, builder.load(wide.at(where, 3 * index + 1)))
 
         if inward.literal_value:
-            rows = [_joined(wide, list(map(narrow.load, outside[index::count]))) for index in range(count)]
+            rows = [wide.joined(list(map(narrow.load, outside[index::count]))) for index in range(count)]
             for index, row in enumerate(_transposed(wide, rows)):
                 wide.store(inside(index), row)
             return

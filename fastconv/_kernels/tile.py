@@ -188,16 +188,17 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
 
 @intrinsic
 def _as_outputs(typer: Any, sums: Any) -> Any:
-    """Where `out` is scalar, each vector shrinks to the sum of its lanes."""
-    lanes = sums.tile.lanes if sums.tile.vectors & Vectors.OUT else 1
-    outputs = SumsType(sums.dtype, sums.tile._replace(lanes=lanes))
+    """Where `out` is scalar, each vector shrinks to the sum of its lanes, and a row's sums make one vector."""
+    tile, shrinks = sums.tile, not sums.tile.vectors & Vectors.OUT
+    outputs = SumsType(sums.dtype, tile._replace(columns=1, lanes=tile.columns) if shrinks else tile)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not shrinks:
+            return arguments[0]
         emitter, totals = _TileEmitter(context, builder, sums), ir.Constant(context.get_value_type(outputs), None)
-        for place in emitter.places:
-            totals = builder.insert_value(
-                totals, emitter.folded(builder.extract_value(*arguments, place), lanes), place
-            )
+        for row in range(tile.rows):
+            columns = [builder.extract_value(*arguments, (row, column)) for column in range(tile.columns)]
+            totals = builder.insert_value(totals, emitter.lane_sums(columns), (row, 0))
         return totals
 
     return outputs(sums), emit

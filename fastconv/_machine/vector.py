@@ -1,5 +1,6 @@
 """A SIMD vector as a Numba value. LLVM maps it onto whatever registers the target has."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -72,15 +73,23 @@ class Emitter:
         is_nan = builder.sext(builder.fcmp_unordered("uno", value, value), bits)
         return builder.bitcast(builder.or_(builder.bitcast(value, bits), is_nan), self.type)
 
-    def folded(self, value: Any, lanes: int) -> Any:
-        """Add the halves of `value` until it has this many lanes."""
-        while (half := value.type.count // 2) >= lanes:
-            low, high = (self.shuffle(value, value, range(start, start + half)) for start in (0, half))
-            value = self.builder.fadd(low, high)
-        return value
+    def joined(self, parts: list[Any]) -> Any:
+        """One vector of them all, filled up to a power of two with undefined lanes."""
+        while len(parts) > 1:
+            pairs = itertools.zip_longest(parts[::2], parts[1::2], fillvalue=ir.Constant(parts[0].type, ir.Undefined))
+            parts = [self.shuffle(low, high, range(2 * low.type.count)) for low, high in pairs]
+        return parts[0]
+
+    def lane_sums(self, values: list[Any]) -> Any:
+        """A vector with the sum of each value's lanes. Adding halves, values soon share their registers."""
+        sums, half = self.joined(values), self.lanes
+        while half := half // 2:
+            low = [lane for lane in range(sums.type.count) if not lane & half]
+            sums = self.builder.fadd(*(self.shuffle(sums, sums, [lane + up for lane in low]) for up in (0, half)))
+        return self.shuffle(sums, sums, range(len(values)))
 
     def sum_lanes(self, value: Any) -> Any:
-        return self.builder.extract_element(self.folded(value, 1), INDEX(0))
+        return self.builder.extract_element(self.lane_sums([value]), INDEX(0))
 
 
 def _operation(result: Any, operands: tuple[Any, ...], vector: VectorType, write: Any) -> Any:

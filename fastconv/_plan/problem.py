@@ -8,7 +8,7 @@ import numpy as np
 from .._axis import Axis
 
 _LENGTHS = ("inputs", "outputs", "dilation", "before", "unit")  # of an axis, in cells
-EXACT_SIZES = 32
+EXACT_SIZES = 64
 LEVEL1_WAY_BYTES = 4096  # lines that lie this far apart compete for one set
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
