@@ -16,7 +16,7 @@ _PRICES = {
     "tile store": (1.5, 1.2),
     "narrow term": (1.1, 0.52),
     "split load": (0.39, 0.22),
-    "lane sum": (5.4, 9.0),
+    "lane sum": (4.5, 7.0),
     # Driving, moving and transforming.
     "call": (46.0, 54.0),
     "piece": (32.0, 29.0),
@@ -37,7 +37,8 @@ _PRICES = {
     "array line": (0.95, 0.73),
     "array line between groups": (2.2, 2.1),
     "array line from memory": (0.8, 0.6),
-    "array line of a plane from memory": (2.1, 2.2),
+    "array line of a plane from memory": (2.1, 0.9),
+    "array line of a gradient's plane from memory": (2.1, 5.0),
     "array opening from memory": (2.7, 1.6),
     "array gap from level 3": (4.2, 4.8),
     "level 3 reread line": (2.7, 1.9),

@@ -166,6 +166,7 @@ class Traffic:
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
         runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
         near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
+        plane = "gradient's plane" if self.problem.gradient and self.strategy.lanes is Lanes.PIXELS else "plane"
         gaps = cells * block.lanes / block.span * (block.span < cell_stride) * (block.strides.channel < cell_stride)
         gaps = gaps * (
             self.problem.gradient or spill(cells * cell_stride * self.problem.itemsize, machine.level2_bytes)
@@ -178,7 +179,7 @@ class Traffic:
             "array run from level 3": runs * near,
             "array line from memory": lines * far,
             "array run from memory": runs * far,
-            "array line of a plane from memory": lines * far * (block.mover.way is Way.PLANES),
+            f"array line of a {plane} from memory": lines * far * (block.mover.way is Way.PLANES),
             "array line between groups": lines * self._interleaved(block, cells * cell_stride, cell_stride),
             "array opening from memory": np.minimum(lines, runs * OPENING_LINES) * far,
             "mixed vector": block.mixed * block.width / self.native,
