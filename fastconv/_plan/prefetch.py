@@ -13,11 +13,12 @@ from .strategy import Strategy
 from .tiles import Lanes
 
 LEVEL2_WAYS = 8
+LEVEL3_SHARE = 0.75  # err early: needless prefetches cost a tenth, and missing ones half the speed
 
 
 def pays(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Only from memory, and only where runs are too short for the hardware's own prefetcher."""
-    if problem.footprint <= cpu.current().level3_bytes:
+    if problem.footprint <= LEVEL3_SHARE * cpu.current().level3_bytes:
         return False
     if strategy.lanes is Lanes.FILTERS:
         in_order = is_compact(problem, strides) and not any(strategy.paired)
