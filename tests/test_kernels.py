@@ -116,7 +116,9 @@ def test_weights_that_are_read_in_place(path, rng):
     assert any(path.admits(way) and plan.weights.in_place for way, plan in zip(used, plans, strict=True))
 
 
-DENSE_PATHS = [path for path in PATHS if path.lanes is Lanes.PIXELS or (path.lanes, path.planar) == (Lanes.FILTERS, False)]
+DENSE_PATHS = [
+    path for path in PATHS if path.lanes is Lanes.PIXELS or (path.lanes, path.planar) == (Lanes.FILTERS, False)
+]
 
 
 @pytest.mark.parametrize("keeping", Keeping, ids=lambda keeping: keeping.name.lower())

@@ -11,7 +11,7 @@ from .._axis import repeated_cell
 from .._machine.compiler import inlined
 from .._machine.memory import Floats, Integers
 from .._machine.primitives import clear
-from .records import INSIDE, Port, Span, Window
+from .records import ALWAYS, INSIDE, Port, Span, Window
 
 MAX_RANK = 5  # batch, three spatial axes, and the channels of a plain filter
 ORIGIN, IN_PLACE, RECIPE, COUNT, LISTED, LIMITS = range(6)
@@ -134,9 +134,9 @@ def build_locate() -> Callable[..., None]:
             header[STARTS + axis], origin = start, origin + start * span.stride
             inside &= _overhangs(span, start) == (0, 0)
             kind, kinds = kind + kinds * _kind(span, index), kinds * span.kinds
-        header[ORIGIN], header[RECIPE], header[IN_PLACE] = origin, kind, port.in_place
-        if port.in_place == INSIDE:
-            header[RECIPE] = header[IN_PLACE] = inside
+        unmoved_now = port.in_place == INSIDE and inside
+        header[ORIGIN], header[RECIPE] = origin, kind + kinds * unmoved_now
+        header[IN_PLACE] = port.in_place == ALWAYS or unmoved_now
         if not header[IN_PLACE]:
             _list_cells(window, header, scratch)
 

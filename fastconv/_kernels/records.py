@@ -121,7 +121,7 @@ class Plan(NamedTuple):
     image: Port
     weights: Port
     result: Port
-    recipes: list[Recipe]  # by the kind of the image's box; or if it is used INSIDE, for a moved box and for the rest
+    recipes: list[Recipe]  # by the kind of the image's box; if it is used INSIDE, then again for unmoved boxes
     first_weight: int  # the offset of the first tap that meets more than padding
     channel_stride: int  # of the weights
 

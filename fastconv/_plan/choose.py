@@ -22,7 +22,7 @@ from .tiles import Lanes
 
 NOMINAL_BATCH = 4
 CLOSE = 1.15  # a strategy stays in the running while an estimate puts it within this of the best
-FINALISTS = 3  # strategies that are priced again on the real problem; each takes milliseconds
+FINALISTS = 4  # strategies that are priced again on the real problem; each takes milliseconds
 CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
 CYCLES_PER_PART = 3e8  # a job this long still lets Ctrl-C through promptly
 ADDITIONS_PER_PART = 128  # of partial sums into one float
@@ -69,17 +69,17 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
 
 @functools.lru_cache(maxsize=1024)
 def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -> list[tuple[float, Strategy]]:
-    """The best strategy on one thread, then the best of other lanes or tile widths if close, each with its cycles.
+    """The best strategy on one thread, then the best of each other kind if close, each with its cycles.
 
     Given `like`, they are drawn from those that give the same bits.
     """
     ways = list(strategy.candidates(problem, may_pair))
     if like:
         ways = [way._replace(depth=like.depth) for way in ways if way.arithmetic == like.arithmetic] or [like]
-    best: dict[tuple[Lanes, int], tuple[float, Strategy]] = {}
+    best: dict[tuple[Lanes, int, bool], tuple[float, Strategy]] = {}
     bar = math.inf
     for least_cycles, way in _shortlist(problem, ways):
-        kind = way.lanes, way.tile.columns
+        kind = way.lanes, way.tile.columns, way.planar
         to_beat = min(bar, best.get(kind, (math.inf,))[0])
         if least_cycles < to_beat and (cycles := _cheapest(problem, way, 1)[0]) < to_beat:
             best[kind], bar = (cycles, way), min(bar, CLOSE * cycles)

@@ -33,7 +33,7 @@ class Strategy(NamedTuple):
     paired: tuple[bool, ...]
     channel_lanes: int  # channels that lie side by side in the band
     planar: bool  # whether the band keeps each channel's plane apart
-    depth: int  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
+    depth: int = 0  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
     repeats: int = 1  # of a tile along groups, side by side
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
@@ -138,7 +138,8 @@ def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
     return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
-def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple[bool, ...], int, bool]]:
+def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
+    """The tile, the paired axes and the band's layout."""
     side, line = square_side(problem.itemsize), cpu.LINE_BYTES // problem.itemsize
     interleaved = problem.channels if problem.channels < side else min(line, -(-problem.channels // side) * side)
     planes_pay = problem.channels <= line or (problem.gradient and problem.axes[-1].taps == 1)  # else, transpose
@@ -146,23 +147,23 @@ def _ways(problem: Problem, may_pair: bool) -> Iterator[tuple[Lanes, Tile, tuple
     if problem.groups > 1:
         for tile in tiles(Lanes.GROUPS, problem.gradient, problem.itemsize):
             if _fits(problem, tile, plain):
-                yield Lanes.GROUPS, tile, plain, 1, False
+                yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
     if not problem.gradient and problem.weights.axes[0] == 1:  # this tile reads the weights in place only
         for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
             vectors, rest = divmod(problem.channels, tile.lanes)
             if vectors >= FEWEST_VECTORS and not rest and _fits(problem, tile, plain):
-                yield Lanes.CHANNELS, tile, plain, interleaved, False
+                yield Strategy(Lanes.CHANNELS, tile, plain, interleaved, planar=False)
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
         for tile in tiles(Lanes.FILTERS, problem.gradient, problem.itemsize):
             if (tile.columns - 1) * tile.lanes >= problem.filters and tile.rows > 1:  # a narrower one is taller
                 continue
-            yield Lanes.FILTERS, tile, paired, interleaved, False
+            yield Strategy(Lanes.FILTERS, tile, paired, interleaved, planar=False)
             if even and planes_pay:
-                yield Lanes.FILTERS, tile, paired, 1, True
+                yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
             if even and _fits(problem, tile, paired):
-                yield Lanes.PIXELS, tile, paired, 1, True
+                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True)
 
 
 def _repeats(problem: Problem, tile: Tile) -> list[int]:
@@ -199,9 +200,9 @@ def _sections(problem: Problem, way: Strategy) -> int:
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    for fields in _ways(problem, may_pair):
-        for repeats in _repeats(problem, fields[1]):
-            whole = Strategy(*fields, _depth(problem, *fields[:2]), repeats)
+    for outline in _outlines(problem, may_pair):
+        for repeats in _repeats(problem, outline.tile):
+            whole = outline._replace(depth=_depth(problem, outline.lanes, outline.tile), repeats=repeats)
             sections = _sections(problem, whole)
             for way in [whole] + [whole._replace(sections=sections, depth=DEPTHS[1])] * (sections > 1):
                 yield way

@@ -29,7 +29,7 @@ def _chunk(problem: Problem, channel_span: int) -> int:
 def _recipes(
     layouts: Layouts, image: Layout, weights: Layout, result: Layout, band_pitch: int, chunk: int
 ) -> list[Recipe]:
-    """For each kind of box in the band, then in place. Only an untrimmed plan, with its one kind, has both."""
+    """For each kind of box in the band, then for each in place."""
     problem, strategy, recipes = layouts.problem, layouts.strategy, []
     channels = np.arange(0, layouts.channel_span, strategy.term_channels)
     in_panel = channels // chunk * weights.chunk_pitch + channels % chunk * strategy.panel_width
