@@ -18,7 +18,7 @@ def pytest_configure(config):
     """LLVM splits the wide vectors into the registers that there are: slow, but it runs the same plans and tiles."""
     if config.getoption("wide_tiles"):
         cpu.current = lambda: cpu.AVX512
-        vector.Emitter.pinned = lambda self, value: value  # that asks for a register of the full width
+        vector.Emitter.pinned = lambda self, value, *_: value  # that asks for a register of the full width
 
 
 @pytest.fixture

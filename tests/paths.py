@@ -115,6 +115,7 @@ def at_random(seed):
 
     def shuffled(model, threads):
         real = cycles(model, threads)
+        assert not [kind for kind, count in model.work(threads).items() if not np.min(count) >= 0]
         return np.where(real < 1e30, rng.random(real.shape), real)
 
     return planner(

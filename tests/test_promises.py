@@ -43,6 +43,7 @@ LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
     "channels": (layer((1, 3584, 6, 6), (16, 1792, 3, 3), groups=2), np.float32, [0]),
     "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
     "pointwise": (layer((1, 32_000, 3, 6), (24, 16_000, 1, 1), groups=2), np.float32, [0]),
+    "sliding": (layer((1, 32, 140, 140), (1, 32, 13, 16), stride=2), np.float32, [0]),
     "filters": (layer((1, 2, 8, 8), (8000, 1, 3, 3), groups=2), np.float32, [1]),
     "taps": (layer((1, 2, 100_060), (2, 1, 100_000), groups=2), np.float32, [0]),
     "pixels": (layer((40, 4, 128, 128), (4, 2, 3, 3), groups=2), np.float32, [2, 3]),
@@ -75,12 +76,12 @@ def test_long_sums_are_accurate(name, distribution):
         assert np.abs(got - expected).max() <= (2e-6 if dtype is np.float32 else 1e-13) * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("name", ["channels", "pointwise"])
+@pytest.mark.parametrize("name", ["channels", "pointwise", "sliding"])
 def test_sections_are_accurate(name):
-    """Each adds to the sums of the last, and here there are as many as can be."""
+    """Each adds to the sums of the last. The bound is halved, since a larger result would hold larger errors."""
     (x, w, _), (exact,) = long_sum(name, "random")
-    with only_strategies(lambda way: way.sections > 1):
-        assert np.abs(LONG_SUMS[name][0].forward(x, w) - exact).max() <= 2e-6 * np.abs(exact).max()
+    with only_strategies(lambda way: way.sections > 1 and (way.tile.slide > 1) == (name == "sliding")):
+        assert np.abs(LONG_SUMS[name][0].forward(x, w) - exact).max() <= 1e-6 * np.abs(exact).max()
 
 
 @pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 2**24), (np.float64, 2**53)])

@@ -66,12 +66,15 @@ def _pack(job: Job, block: Block, panels: Floats) -> None:
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
     if plan.weights.in_place:
-        start = plan.first_weight + block.channel * plan.channel_stride
+        start = plan.first_weight + block.channel * plan.weight_channel_stride
         return job.task.weights + (start + channel_offset(plan.weights, block.group, block.filter))
     if plan.shared:
         return job.task.shared + index * plan.block_size
-    panels = job.scratch + (plan.weights.block_at + plan.resident * index * plan.block_size)
-    if not plan.resident or _takes_up(job, plan.resident_at + index, 0):
+    panels, is_held = job.scratch + plan.weights.block_at, 0
+    if plan.resident:
+        panels += index * plan.block_size
+        is_held, job.workspace[plan.resident_at + index] = job.workspace[plan.resident_at + index], 1
+    if not is_held:
         _pack(job, block, panels)
     return panels
 
@@ -99,32 +102,32 @@ def _multiply_panels(job: Job, block: Block, index: int, start: int) -> None:
 
 
 @inlined
-def _expect_after(job: Job, number: int, has_new_band: bool) -> None:
+def _expect_after(job: Job, visit: int, has_new_band: bool) -> None:
     """The next band, and the part of the result that is written next."""
     plan = job.plan
     if has_new_band and plan.image.lines.total:
-        box, index = divmod(number - number % plan.filter_blocks + plan.filter_blocks, plan.blocks)
+        box, index = divmod(visit - visit % plan.filter_blocks + plan.filter_blocks, plan.blocks)
         block = block_at(plan, index)
         expect(job, IMAGE, plan.image, job.task.image, box, block.group, block.channel)
     if plan.result.lines.total:  # in place, it is too late to prefetch this job's own lines
-        box, index = divmod(number + plan.result.in_place, plan.blocks)
+        box, index = divmod(visit + plan.result.in_place, plan.blocks)
         block = block_at(plan, index)
         expect(job, RESULT, plan.result, job.task.result, box, block.group, block.filter)
 
 
 @inlined
-def _add_block(job: Job, number: int) -> None:
-    """Add one block's share to a box of the result. Blocks that differ only in their filters share a band."""
+def _add_block(job: Job, visit: int) -> None:
+    """One visit of a block to a box. Blocks that differ only in their filters share a band."""
     plan = job.plan
-    box, index = divmod(number, plan.blocks)
+    box, index = divmod(visit, plan.blocks)
     block = block_at(plan, index)
     if _takes_up(job, HELD_BOX, box):
         locate(job, plan.image, box)
         locate(job, plan.result, box)
     if job.task.has_bias and block.channel == 0 and _takes_up(job, HELD_BIAS, index):
         _fetch_bias(job, block)
-    has_new_band = _takes_up(job, HELD_BAND, number // plan.filter_blocks)
-    _expect_after(job, number, has_new_band)
+    has_new_band = _takes_up(job, HELD_BAND, visit // plan.filter_blocks)
+    _expect_after(job, visit, has_new_band)
     if has_new_band and is_moved(job, plan.image):
         carry_band(job, block, block.group)
     for start in range(0, panel_count(plan, block), plan.panels_at_once):
@@ -133,11 +136,11 @@ def _add_block(job: Job, number: int) -> None:
 
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
-        """One box of the result, for one block's filters, summed over the blocks of their channels."""
+        """One box of the result, for one block's filters, summed over the sections of their channels."""
         job, plan = open_job(task, workspace, fresh), task.plan
         row, column = divmod(number, plan.filter_blocks)
-        for band in range(row * plan.channel_blocks, (row + 1) * plan.channel_blocks):
-            _add_block(job, band * plan.filter_blocks + column)
+        for section in range(plan.channel_blocks):
+            _add_block(job, (row * plan.channel_blocks + section) * plan.filter_blocks + column)
 
     return correlate
 

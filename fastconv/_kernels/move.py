@@ -156,27 +156,27 @@ def _move_patch(
 
 
 @intrinsic(prefer_literal=True)
-def _move_cell(typer: Any, inward: Any, side: Any, array: Any, stride: Any, lanes: Any, block: Any) -> Any:
-    """One element by `side` lanes."""
+def _move_cell(typer: Any, inward: Any, width: Any, array: Any, stride: Any, lanes: Any, block: Any) -> Any:
+    """One element by `width` lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emitter = Emitter(context, builder, array.dtype, side.literal_value)
+        emitter = Emitter(context, builder, array.dtype, width.literal_value)
         for lane, outside in reversed(list(enumerate(_lane_starts(emitter, *arguments[2:5])))):
             inside = emitter.at(arguments[5], lane)
             source, target = (outside, inside) if inward.literal_value else (inside, outside)
             builder.store(builder.load(source), target)
 
-    return types.void(inward, side, array, types.int64, types.int64, block), emit
+    return types.void(inward, width, array, types.int64, types.int64, block), emit
 
 
 @inlined
-def _advance(run: int, side: int, least: int) -> int:
+def _advance(run: int, moved: int, side: int) -> int:
     """From one patch to the next. If too many cells would be left to go one by one, the last two overlap."""
-    return run - least if side + least // 4 < run < side + least else side
+    return run - side if moved + side // 4 < run < moved + side else moved
 
 
 def build_move_transposed(inward: bool, width: int, side: int) -> Callable[..., None]:
-    """Lanes lie apart in the array. So many go at once, by as many cells, or by `side` where a run is shorter."""
+    """Lanes lie apart in the array. A patch is `width` lanes by as many cells, or by `side` in a shorter run."""
 
     def move_transposed(
         window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int

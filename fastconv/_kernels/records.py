@@ -102,7 +102,7 @@ class Product(NamedTuple):
     settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
     group_lanes: int  # a tile along groups is repeated until it has covered so many
     right_pitch: int  # between columns that are not adjacent
-    out_pitch: int
+    out_pitch: int  # only between planes of pixels: other outputs must have their columns adjacent
     row_pitch: int  # for a sliding tile: between its rows in the band,
     phase_pitch: int  # between the phases of a stride there,
     tap_pitch: int  # and between its taps in the panel
@@ -116,14 +116,14 @@ class Recipe(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A whole pass. A job is one or more boxes of the image, times one block of the weights."""
+    """A whole pass, as visits of each block of the weights to each box of the image."""
 
     image: Port
     weights: Port
     result: Port
     recipes: list[Recipe]  # by the kind of the image's box; if it is used INSIDE, then again for unmoved boxes
     first_weight: int  # the offset of the first tap that meets more than padding
-    channel_stride: int  # of the weights
+    weight_channel_stride: int  # to their port, the "channels" are filters
 
     groups: int
     channels: int  # per group
@@ -133,7 +133,7 @@ class Plan(NamedTuple):
     group_span: int  # of each, how many a block has
     channel_span: int
     filter_span: int
-    channel_blocks: int
+    channel_blocks: int  # a correlation's sections
     filter_blocks: int
     blocks: int
     chunk: int  # channels of a panel that are packed at once

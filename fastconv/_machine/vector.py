@@ -88,9 +88,6 @@ class Emitter:
             sums = self.builder.fadd(*(self.shuffle(sums, sums, [lane + up for lane in low]) for up in (0, half)))
         return self.shuffle(sums, sums, range(len(values)))
 
-    def sum_lanes(self, value: Any) -> Any:
-        return self.builder.extract_element(self.lane_sums([value]), INDEX(0))
-
 
 def _operation(result: Any, operands: tuple[Any, ...], vector: VectorType, write: Any) -> Any:
     """An intrinsic's signature and body, where `write(emitter, *values)` gives the result."""
@@ -131,7 +128,10 @@ def multiply_add(typer: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def sum_lanes(typer: Any, vector: Any) -> Any:
-    return _operation(vector.dtype, (vector,), vector, Emitter.sum_lanes)
+    def write(emitter: Emitter, value: Any) -> Any:
+        return emitter.builder.extract_element(emitter.lane_sums([value]), INDEX(0))
+
+    return _operation(vector.dtype, (vector,), vector, write)
 
 
 @intrinsic

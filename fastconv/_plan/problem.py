@@ -34,8 +34,8 @@ def _nominal_axis(axis: Axis) -> Axis:
     return axis._replace(inputs=axis.inputs + more, outputs=outputs)
 
 
-def _packed(strides: Strides, groups: int, channels: int, sizes: list[int]) -> np.ndarray:
-    """Contiguous strides in the same order, with the batch outermost whatever it was. Listed as in `Strides`."""
+def _contiguous(strides: Strides, groups: int, channels: int, sizes: list[int]) -> np.ndarray:
+    """Strides in the same order, with the batch outermost whatever it was. Listed as in `Strides`."""
     old, shape = [strides.group, strides.channel, *strides.axes[1:]], [groups, channels, *sizes[1:]]
     new, pitch = [0] * len(old), 1
     for index in sorted(np.flatnonzero(old), key=old.__getitem__):
@@ -90,7 +90,7 @@ class Problem(NamedTuple):
 
     def _like(self, strides: Strides, channels: int, sizes: list[int], rounded: list[int]) -> Strides:
         """Packed for the rounded sizes. Round strides would crowd the cache, so each keeps its real power of two."""
-        real, like = (_packed(strides, self.groups, channels, shape) for shape in (sizes, rounded))
+        real, like = (_contiguous(strides, self.groups, channels, shape) for shape in (sizes, rounded))
         factors = np.gcd(real, LEVEL1_WAY_BYTES // self.itemsize)
         group, channel, *axes = np.where(real == like, like, factors * (like // factors | 1)).tolist()
         return Strides(group, channel, tuple(axes))

@@ -33,7 +33,7 @@ class Strategy(NamedTuple):
     paired: tuple[bool, ...]
     channel_lanes: int  # channels that lie side by side in the band
     planar: bool  # whether the band keeps each channel's plane apart
-    depth: int = 0  # terms summed in registers: bounds both rounding and a panel's footprint in the cache
+    depth: int = 0  # multiplies summed in a register: bounds both rounding and a panel's footprint in the cache
     repeats: int = 1  # of a tile along groups, side by side
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
@@ -92,8 +92,8 @@ class Strategy(NamedTuple):
         return aligns * (tiles >= WIDE_ROW * self.tile.lanes) * (-length % self.tile.lanes)
 
     def stretches(self, terms: Any) -> Any:
-        """Into how many a sum is cut, counting each tap of a sliding term. Works on arrays too."""
-        return np.maximum(np.ceil(terms / (self.depth * self.tile.slide)), 1)  # an empty sum is written too
+        """Into how many a sum of so many multiplies is cut. Works on arrays too."""
+        return np.maximum(np.ceil(terms / self.depth), 1)  # an empty sum is written too
 
     def slides(self, problem: Problem, axis: int) -> bool:
         return self.tile.slide > 1 and axis == len(problem.axes) - 2
@@ -111,7 +111,7 @@ def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
     if lanes is Lanes.PIXELS and not problem.gradient and problem.taps == 1:
         return DEPTHS[0] // (2 if problem.filters <= FEW_FILTERS else 1)
     term_bytes = tile.columns * problem.itemsize * (tile.lanes if tile.vectors & Vectors.RIGHT else 1)
-    return min(max(cpu.current().level1_bytes // 4 // term_bytes, DEPTHS[0]), DEPTHS[1]) // tile.slide
+    return min(max(cpu.current().level1_bytes // 4 // term_bytes, DEPTHS[0]), DEPTHS[1])
 
 
 def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:

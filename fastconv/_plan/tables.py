@@ -63,8 +63,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     channel_blocks = -(-problem.channels // blocking.channel_span)
     filter_blocks = -(-problem.filters // blocking.filter_span)
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
-    resident, briefly = blocking.keeping == Keeping.ALL, blocking.keeping == Keeping.CURRENT
-    kept = resident * block_count * block_size + briefly * (block_size if problem.gradient else panel_pitch)
+    resident, current = blocking.keeping == Keeping.ALL, blocking.keeping == Keeping.CURRENT
+    kept = resident * block_count * block_size + current * (block_size if problem.gradient else panel_pitch)
     sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
     bias_at = scratch.take(panels * strategy.panel_width)
     band_at, panels_at = scratch.take(band_size), scratch.take(kept)
@@ -88,7 +88,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         result=result_port,
         recipes=recipes,
         first_weight=problem.first_weight,
-        channel_stride=problem.weights.axes[0],
+        weight_channel_stride=problem.weights.axes[0],
         groups=problem.groups,
         channels=problem.channels,
         filters=problem.filters,
@@ -107,7 +107,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
         resident=resident,
-        panels_at_once=1 if briefly else panels,
+        panels_at_once=1 if current else panels,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,

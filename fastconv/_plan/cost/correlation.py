@@ -43,7 +43,7 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
     reads, added, resumed = sizes.panels * phases * band, (stretches - 1) * sums, (1 - 1 / strategy.sections) * sums
     far_reads = np.maximum(band * band_lost * sizes.panels / at_once, reads * spill(band / shares + sizes.sums, level2))
     moved = sums / strategy.sections * np.logical_not(sizes.traffic.result_in_place)
-    rereads = sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1
+    rereads = np.maximum(sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1, 0)
     across = strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
     return {
         "job": 1,
