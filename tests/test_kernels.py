@@ -259,6 +259,20 @@ def test_trimmed_boxes_of_every_kind(name, stride, rng):
     assert max(len(plan.recipes) for plan in plans) >= 9
 
 
+@pytest.mark.parametrize("extent", [1, 3, 24])
+@pytest.mark.parametrize(("name", "groups"), [("filters", 1), ("groups", 32)])
+def test_a_trimmed_result_that_ends_between_stride_phases_is_written_in_place(name, groups, extent, rng):
+    for stride, taps, padding in ((2, 3, 1), (2, 3, 0), (3, 5, 2)):
+        case = layer((2, 32, 13, 7), (32, 32 // groups, taps, taps), stride=stride, padding=padding, groups=groups)
+        case = case.channels_last()
+        operands = case.operands(small_integers(rng))
+        trimming = only_strategies(lambda way: way.trims and TRIMMING[name][0](way))
+        with trimming, boxes_of(extent), recorded_plans() as plans, every_kernel_guarded(at_end=True):
+            got = case.backward(*operands, needs=(True, False, False)).input
+        np.testing.assert_array_equal(got, case.backward(*operands, reference).input)
+        assert plans[0].result.in_place
+
+
 @pytest.mark.parametrize("name", TRIMMING)
 def test_trimmed_bits_do_not_depend_on_the_boxes(name, rng):
     """Nor does an infinite weight meet padding in one box and not in another."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._machine import cpu
 from .edges import Edges, find_edges
+from .pairing import Form
 from .problem import LEVEL1_WAY_BYTES, Problem, Strides
 from .strategy import Strategy
 from .tiles import Lanes
@@ -47,11 +48,12 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
 
 
-def _covers(problem: Problem, strategy: Strategy, tiles: int, extent: Any) -> Any:
+def _covers(problem: Problem, strategy: Strategy, outputs: int, form: Form, extent: Any) -> Any:
     """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
     if strategy.trims_boxes:
         return True
-    return extent <= tiles if _may_repeat_pixels(problem, strategy) else tiles % extent == 0
+    fits = extent <= form.tiles if _may_repeat_pixels(problem, strategy) else form.tiles % extent == 0
+    return fits & (outputs % form.output_step == 0)
 
 
 def _copy_pays(problem: Problem, strategy: Strategy, pitch: int, count: int) -> bool:
@@ -131,5 +133,5 @@ def result(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
         return False
     fits = _whole_vectors(problem, strategy, box)
     for axis, form, extent in zip(problem.axes, forms, box, strict=True):
-        fits = fits & (axis.outputs % form.output_step == 0) & _covers(problem, strategy, form.tiles, extent)
+        fits = fits & _covers(problem, strategy, axis.outputs, form, extent)
     return fits

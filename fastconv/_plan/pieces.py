@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
 
 def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
-    """Per slot. At an odd end, a paired tile's second output is never used."""
+    """Per slot. At the end, a tile's later outputs may lie beyond the result, and are left out."""
     members: list[list[int]] = [[] for _ in range(form.slots)]
     for index, product in enumerate(form.products):
         members[product.slot].append(index)
@@ -34,10 +34,12 @@ def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
     return [Piece(range((room > first).sum()), tuple(some)) for some, first in zip(members, firsts, strict=True)]
 
 
-def _trimmed(edges: Edges, box: range, products: tuple[int, ...]) -> Iterator[Piece]:
-    lives = {product: range(edges.firsts[product], edges.stops[product]) for product in products}
+def _trimmed(edges: Edges, box: range, slot: Piece) -> Iterator[Piece]:
+    """`slot` spans the whole axis."""
+    box = box[: slot.tiles.stop - box.start]
+    lives = {product: range(edges.firsts[product], edges.stops[product]) for product in slot.products}
     ends = {end for live in lives.values() for end in (live.start, live.stop) if end in box}
-    for first, stop in itertools.pairwise(sorted({box.start, min(box.stop, edges.tiles), *ends})):
+    for first, stop in itertools.pairwise(sorted({box.start, box.stop, *ends})):
         kept = tuple(product for product, live in lives.items() if first in live)
         yield Piece(range(first - box.start, stop - box.start), kept)
 
@@ -58,8 +60,8 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
     """Per kind of box along an axis, and per slot, the pieces."""
     axis, form, extent = layouts.problem.axes[index], layouts.forms[index], layouts.box[index]
     tile, slides = layouts.strategy.tile, layouts.strategy.slides(layouts.problem, index)
-    slots = [Piece(range(extent), tuple(range(0, axis.taps, tile.slide)))] if slides else _whole(axis, form, extent)
     if not layouts.strategy.trims:
+        slots = [Piece(range(extent), tuple(range(0, axis.taps, tile.slide)))] if slides else _whole(axis, form, extent)
         yield [[piece] for piece in slots]
         return
     for number in span.first_boxes.tolist():
@@ -68,4 +70,4 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
         if slides:
             yield [list(_trimmed_columns(axis, form, box, tile))]
         else:
-            yield [list(_trimmed(find_edges(axis), box, piece.products)) for piece in slots]
+            yield [list(_trimmed(find_edges(axis), box, slot)) for slot in _whole(axis, form, form.tiles)]
