@@ -60,11 +60,12 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
     """By ascending least cycles. Of strategies that differ in a tall tile alone, the wasteful ones are left out."""
     ranked = sorted(((_least_cycles(problem, way), way) for way in ways), key=_CYCLES)
     best: dict[tuple[object, ...], float] = {}
-    return [
-        (cycles, way)
-        for cycles, way in ranked
-        if cycles <= CLOSE * best.setdefault((way.lanes, way.paired, way.planar, way.trims, way.tile.rows > 1), cycles)
-    ]
+
+    def family(way: Strategy) -> tuple[object, ...]:
+        """A narrower tile that fills its lanes may save a copy."""
+        return way.lanes, way.paired, way.planar, way.trims, way.tile.rows > 1, way.fills_lanes(problem)
+
+    return [(cycles, way) for cycles, way in ranked if cycles <= CLOSE * best.setdefault(family(way), cycles)]
 
 
 @functools.lru_cache(maxsize=1024)
