@@ -1,7 +1,8 @@
 """What each kind of work costs, in cycles. `python -m bench.fit_prices` fits them to timings.
 
 The first column was fitted on an AMD Zen 3 with AVX2, and serves all narrower vectors too; the second, on a Zen 5 with
-AVX-512. On those machines the chosen plan is about 4% slower than the fastest of its rivals, as a geometric mean.
+AVX-512. A few were then moved toward what the work must cost. On those machines the chosen plan is about 4% slower
+than the fastest of its rivals, as a geometric mean.
 """
 
 import functools

@@ -137,12 +137,8 @@ class Traffic:
         run = run if cell_stride == block.step == 1 else 1
         singles = np.where((run < side) | (run % side <= side // 4), run % side, 0)
         vectors = cells * ceil(lanes, side) / run
-        return {
-            "transposed vector" if width == side else "wide transposed vector": vectors
-            * ceil(run - singles, side)
-            * side,
-            "gathered vector": vectors * singles,
-        }
+        kind = "transposed vector" if width == side else "wide transposed vector"  # counted `side` lanes at a time
+        return {kind: vectors * ceil(run - singles, side) * side, "gathered vector": vectors * singles}
 
     def _interleaved(self, block: Block, reach: Any, cell_stride: int) -> Any:
         """With channels last, other groups' lines come unasked. This share is lost before their jobs run."""
