@@ -103,6 +103,10 @@ def recorded_plans():
         yield plans
 
 
+def assert_no_negative_work(model, threads):
+    assert not [kind for kind, count in model.work(threads).items() if not np.min(count) >= 0]
+
+
 def at_random(seed):
     """Any strategy and any blocking that fits in memory, however slow."""
     rng, offer, cycles = np.random.default_rng(seed), strategy.candidates, Model.cycles
@@ -115,7 +119,7 @@ def at_random(seed):
 
     def shuffled(model, threads):
         real = cycles(model, threads)
-        assert not [kind for kind, count in model.work(threads).items() if not np.min(count) >= 0]
+        assert_no_negative_work(model, threads)
         return np.where(real < 1e30, rng.random(real.shape), real)
 
     return planner(

@@ -10,7 +10,7 @@ from fastconv import _program
 from fastconv._machine import compiler
 
 from .cases import layer
-from .paths import PATHS, forget_plans, on_path, threads
+from .paths import PATHS, forget_plans, on_path, only_strategies, threads
 
 MB = 2**20
 
@@ -73,6 +73,11 @@ def test_scratch_is_bounded_on_every_path(case, y_shape, path):
 )
 def test_scratch_is_bounded_whatever_the_geometry(case, y_shape):
     assert_lean(case, y_shape)
+
+
+def test_planning_a_long_trimmed_signal_is_lean():
+    with only_strategies(lambda way: way.trims):
+        assert_lean(layer((1, 1, 2**22), (1, 1, 3), padding=1), (1, 1, 2**22))
 
 
 def test_repairing_non_finite_results_is_lean():

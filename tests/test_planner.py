@@ -12,7 +12,7 @@ from fastconv._plan import blocking, strategy
 from fastconv._plan.cost.model import UNAFFORDABLE, Model
 
 from .cases import layer
-from .paths import planner
+from .paths import assert_no_negative_work, planner
 
 
 @st.composite
@@ -50,6 +50,5 @@ def test_every_plan_is_affordable_and_its_work_is_counted(case):
     for problem, choice in planned(case):
         way = choice.strategy
         assert 0 < Model(problem, way, choice.blocking).cycles(choice.threads) < UNAFFORDABLE
-        work = Model(problem, way, blocking.candidates(problem, way)).work(choice.threads)
-        assert not [kind for kind, count in work.items() if not np.min(count) >= 0]
+        assert_no_negative_work(Model(problem, way, blocking.candidates(problem, way)), choice.threads)
         assert way.stretches(strategy.DEPTHS[1] + 1) > 1

@@ -40,7 +40,8 @@ def test_these_layers_do_take_each_path(name, path, rng):
 
 
 LONG_SUMS = {  # and which of (y, dx, dw, dbias) are the long ones
-    "channels": (layer((1, 3584, 6, 6), (16, 1792, 3, 3), groups=2), np.float32, [0]),
+    "channels": (layer((1, 3600, 6, 6), (16, 1800, 3, 3), groups=2), np.float32, [0]),
+    "sections": (layer((1, 3584, 6, 6), (16, 1792, 3, 3), groups=2), np.float32, [0]),
     "volume": (layer((1, 1200, 4, 6, 6), (8, 600, 3, 3, 3), groups=2), np.float32, [0]),
     "pointwise": (layer((1, 32_000, 3, 6), (24, 16_000, 1, 1), groups=2), np.float32, [0]),
     "sliding": (layer((1, 32, 140, 140), (1, 32, 13, 16), stride=2), np.float32, [0]),
@@ -76,7 +77,7 @@ def test_long_sums_are_accurate(name, distribution):
         assert np.abs(got - expected).max() <= (2e-6 if dtype is np.float32 else 1e-13) * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("name", ["channels", "pointwise", "sliding"])
+@pytest.mark.parametrize("name", ["sections", "pointwise", "sliding"])
 def test_sections_are_accurate(name):
     """Each adds to the sums of the last. The bound is halved, since a larger result would hold larger errors."""
     (x, w, _), (exact,) = long_sum(name, "random")

@@ -3,11 +3,10 @@
 Untrimmed, all boxes are of one kind, with one piece per slot. Trimmed, those near the edges differ.
 """
 
+import bisect
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
-
-import numpy as np
 
 from .._axis import Axis
 from .._kernels.records import Span
@@ -29,9 +28,12 @@ def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
     members: list[list[int]] = [[] for _ in range(form.slots)]
     for index, product in enumerate(form.products):
         members[product.slot].append(index)
-    room = axis.outputs - form.origin(np.arange(extent)) * form.output_step
     firsts = [min(form.positions[output] for output, _ in feeds) for feeds in transposed(form.outputs)]
-    return [Piece(range((room > first).sum()), tuple(some)) for some, first in zip(members, firsts, strict=True)]
+    stops = [
+        bisect.bisect_left(range(extent), axis.outputs - first, key=lambda tile: form.origin(tile) * form.output_step)
+        for first in firsts
+    ]
+    return [Piece(range(stop), tuple(some)) for some, stop in zip(members, stops, strict=True)]
 
 
 def _trimmed(edges: Edges, box: range, slot: Piece) -> Iterator[Piece]:
@@ -64,10 +66,11 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
         slots = [Piece(range(extent), tuple(range(0, axis.taps, tile.slide)))] if slides else _whole(axis, form, extent)
         yield [[piece] for piece in slots]
         return
+    slots = _whole(axis, form, form.tiles)
     for number in span.first_boxes.tolist():
         start = min(number * span.advance, span.last) // form.input_step
         box = range(start, start + extent)
         if slides:
             yield [list(_trimmed_columns(axis, form, box, tile))]
         else:
-            yield [list(_trimmed(find_edges(axis), box, slot)) for slot in _whole(axis, form, form.tiles)]
+            yield [list(_trimmed(find_edges(axis), box, slot)) for slot in slots]
