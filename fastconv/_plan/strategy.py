@@ -89,7 +89,7 @@ class Strategy(NamedTuple):
     def row_padding(self, tiles: Any, length: Any) -> Any:
         """The cells that align a row of the band, so many tiles wide. Works on arrays too."""
         aligns = self.lanes is Lanes.PIXELS and not any(self.paired)
-        return aligns * (tiles >= WIDE_ROW * self.tile.lanes) * (-length % self.tile.lanes)
+        return aligns * (length > tiles) * (tiles >= WIDE_ROW * self.tile.lanes) * (-length % self.tile.lanes)
 
     def stretches(self, terms: Any) -> Any:
         """Into how many a sum of so many multiplies is cut. Works on arrays too."""
@@ -191,12 +191,13 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
 def _sections(problem: Problem, way: Strategy) -> int:
     """As many as leave each a stretch of terms. A box can then be large, and yet its band stays in level 2."""
     forms = way.forms(problem)
-    if problem.gradient or way.lanes in (Lanes.GROUPS, Lanes.CHANNELS) or problem.channels % CHANNEL_UNIT:
+    unit = 1 if way.planar and problem.channels < CHANNEL_UNIT else CHANNEL_UNIT
+    if problem.gradient or way.lanes in (Lanes.GROUPS, Lanes.CHANNELS) or problem.channels % unit:
         return 1
     if any(way.paired) and math.prod(form.tiles for form in forms[1:]) > FEW_TILES:
         return 1
     terms = problem.channels * math.prod(len(form.products) / form.slots for form in forms)
-    return largest_divisor(problem.channels // CHANNEL_UNIT, max(1, int(terms / DEPTHS[0])))
+    return largest_divisor(problem.channels // unit, max(1, int(terms / DEPTHS[0])))
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
