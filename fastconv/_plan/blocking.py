@@ -57,7 +57,7 @@ def _even_cuts(total: int, unit: int, most: int, growth: float) -> np.ndarray:
 def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     """One box per row. A box spans samples only if it holds each of them whole."""
     forms = strategy.forms(problem)
-    row = strategy.tile.lanes if strategy.lanes is Lanes.PIXELS else 1
+    row = strategy.row_pixels
     most, growth = MOST_ROWS_PER_BOX * row, 1.3 if len(forms) < 4 else 1.7
     boxes = np.ones((1, 0), np.int64)
     for axis, form in reversed(list(enumerate(forms))):

@@ -48,7 +48,7 @@ def _least_cycles(problem: Problem, way: Strategy) -> float:
     """The multiplies alone, if no row of a tile were wasted, unless there are too few to fill even one."""
     tile, forms = way.tile, way.forms(problem)
     terms = problem.channels * math.prod(len(form.products) for form in forms) / way.term_channels
-    rows = math.prod(form.tiles for form in forms) / (tile.lanes if way.lanes is Lanes.PIXELS else 1)
+    rows = math.prod(form.tiles for form in forms) / way.row_pixels
     panels = math.ceil(problem.groups / way.group_lanes) * way.repeats * panels_worth(problem, way)
     if way.trims:
         terms *= math.prod(edges.live / edges.tiles for edges in map(find_edges, problem.axes))

@@ -48,6 +48,11 @@ class Strategy(NamedTuple):
         return self.tile.lanes if self.lanes is Lanes.CHANNELS else 1
 
     @property
+    def row_pixels(self) -> int:
+        """That one row of a correlation's tile covers, or one term of a gradient's."""
+        return self.tile.lanes if self.lanes is Lanes.PIXELS else 1
+
+    @property
     def group_lanes(self) -> int:
         return self.tile.lanes * self.repeats if self.lanes is Lanes.GROUPS else 1
 

@@ -9,7 +9,6 @@ from ..blocking import Blocking, Keeping
 from ..pairing import spare_planes
 from ..problem import Problem
 from ..strategy import Strategy
-from ..tiles import Lanes
 from .traffic import Traffic
 from .work import ceil
 
@@ -36,7 +35,7 @@ class Sizes:
         self.band = (traffic.band_cells * strategy.cell_width * lines + 0.5 * strategy.planar) * self.band_blocks
         self.next_band = traffic.prefetched_lines * self.band_blocks
         planes = self.slots if gradient else math.prod(len(form.outputs) for form in forms) + spare_planes(forms)
-        pixels = traffic.rows * (strategy.tile.lanes if strategy.lanes is Lanes.PIXELS else 1)
+        pixels = traffic.rows * strategy.row_pixels
         self.sums = planes * pixels * strategy.panel_width * lines  # of one panel
         self.panel = self.slots * self.taps * blocking.channel_span * strategy.panel_width * lines
         self.block = self.panel * self.panels * self.group_panels
