@@ -64,19 +64,9 @@ def _route(
         (batch, groups, filters, *(axis.outputs for axis in axes)),
     )
     image, weights, result = (_strides(side, shape, itemsize) for side, shape in zip(strides, shapes, strict=True))
-    first_weight = sum(part.start * stride for part, stride in zip(live, weights.axes[1:], strict=True))
-    problem = Problem(
-        gradient,
-        itemsize,
-        groups,
-        channels,
-        filters,
-        (Axis(batch, batch), *cropped),
-        image,
-        weights,
-        result,
-        first_weight,
-    ).simplified()
+    weights = weights._replace(start=sum(part.start * step for part, step in zip(live, weights.axes[1:], strict=True)))
+    all_axes = Axis(batch, batch), *cropped
+    problem = Problem(gradient, itemsize, groups, channels, filters, all_axes, image, weights, result).simplified()
     if gradient:
         writes_all = taps == math.prod(weight_shape[3:])
     else:

@@ -13,7 +13,7 @@ from ._machine import pool
 from ._machine.compiler import kernel
 from ._machine.cpu import LINE_BYTES
 from ._machine.memory import WORD_BYTES, freeze
-from ._plan import pairing, tables
+from ._plan import pairing, tables, tails
 from ._plan.choose import Choice, choose
 from ._plan.problem import Problem
 
@@ -22,7 +22,7 @@ KEPT_BYTES_PER_THREAD = 12 * 2**20
 
 # An arena starts with a flag, a task, a round and the round's counters, each on lines of its own.
 _NON_FINITE_AT, _TASK_AT, _ROUND_AT, _CLAIMED_AT = (lines * LINE_BYTES for lines in (0, 2, 4, 6))
-_CALL_WORDS = Task._fields.index("plan")
+_CALL_WORDS = Task._fields.index("plans")
 
 
 class Arena:
@@ -58,10 +58,12 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
 
 class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
-        plan = tables.build(problem, choice.strategy, choice.blocking)
+        plans = [tables.build(*part) for part in tails.parts(problem, choice.strategy, choice.blocking)]
+        plan, workspaces = plans[0], [each.integer_words * WORD_BYTES + each.scratch_size * problem.itemsize for each in plans]
         self.choice, self.paired = choice, any(choice.strategy.paired)
         self.boxes = math.prod(span.boxes for span in plan.result.window.spans)
-        self._plan = freeze(plan)
+        self._plans = freeze(plans)
+        self._planned = self._plans.ctypes.data, len(plans), workspaces[0] // WORD_BYTES
         self._remembered: tuple[int, list[bytes]] = 0, []
         main, stages = _stages(problem, plan, self.boxes)
         self._threads = min(choice.threads, main.jobs)
@@ -70,7 +72,7 @@ class Program:
             most = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * jobs))
             self._rounds += [(code, start, min(jobs, start + most)) for start in range(0, jobs, most)]
         self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
-        self._workspace_bytes = plan.integer_words * WORD_BYTES + plan.scratch_size * problem.itemsize
+        self._workspace_bytes = sum(workspaces)
         self._header_bytes = _CLAIMED_AT + self._threads * pool.SEAT_WORDS * WORD_BYTES
         self._write_header = struct.Struct(
             f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s"
@@ -82,7 +84,7 @@ class Program:
         """Per round, the part of the header that is the same for every call on the arena at `address`."""
         shared, headers = address + self._header_bytes, []
         words = np.zeros((self._header_bytes - _TASK_AT) // WORD_BYTES, np.int64)
-        words[_CALL_WORDS : len(Task._fields)] = self._plan.ctypes.data, shared, address + _NON_FINITE_AT
+        words[_CALL_WORDS : len(Task._fields)] = *self._planned, shared, address + _NON_FINITE_AT
         memory = self._threads, shared + self._shared_bytes, self._workspace_bytes
         for code, start, stop in self._rounds:
             posted = pool.Round(code, address + _TASK_AT, address + _CLAIMED_AT, start, stop, *memory)

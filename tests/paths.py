@@ -99,7 +99,7 @@ def only_keeping(keeping):
 @contextlib.contextmanager
 def recorded_plans():
     plans, freeze = [], _program.freeze
-    with planner(mock.patch.object(_program, "freeze", lambda plan: plans.append(plan) or freeze(plan))):
+    with planner(mock.patch.object(_program, "freeze", lambda parts: plans.extend(parts) or freeze(parts))):
         yield plans
 
 

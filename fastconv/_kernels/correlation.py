@@ -31,7 +31,7 @@ from .job import (
     some_panels,
     tile_for,
 )
-from .records import Task
+from .records import Plan, Task
 from .streams import IMAGE, RESULT
 from .tile import BIAS, EARLIER, NOTHING
 
@@ -66,7 +66,7 @@ def _pack(job: Job, block: Block, panels: Floats) -> None:
 def _packed(job: Job, block: Block, index: int) -> Floats:
     plan = job.plan
     if plan.weights.in_place:
-        start = plan.first_weight + block.channel * plan.weight_channel_stride
+        start = block.channel * plan.weight_channel_stride
         return job.task.weights + (start + channel_offset(plan.weights, block.group, block.filter))
     if plan.shared:
         return job.task.shared + index * plan.block_size
@@ -134,13 +134,22 @@ def _add_block(job: Job, visit: int) -> None:
         _multiply_panels(job, block, index, start)
 
 
+@inlined
+def _tail_number(head: Plan, number: int) -> int:
+    """Of the job that follows this one of the head. Negative unless its box ends a row."""
+    box, block = divmod(number, head.blocks // head.channel_blocks)
+    row, place = divmod(box + 1, head.result.window.spans[1].boxes)
+    return -1 if place else (row - 1) * (head.blocks // head.channel_blocks) + block
+
+
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One box of the result, for one block's filters, summed over the sections of their channels."""
-        job, plan = open_job(task, workspace, fresh), task.plan
-        row, column = divmod(number, plan.filter_blocks)
-        for section in range(plan.channel_blocks):
-            _add_block(job, (row * plan.channel_blocks + section) * plan.filter_blocks + column)
+        for part in range(task.plan_count):
+            job, plan = open_job(task, workspace, fresh, part), task.plans[part]
+            row, column = divmod(_tail_number(task.plans[0], number) if part else number, plan.filter_blocks)
+            for section in range(plan.channel_blocks if row >= 0 else 0):
+                _add_block(job, (row * plan.channel_blocks + section) * plan.filter_blocks + column)
 
     return correlate
 

@@ -87,7 +87,8 @@ def build_weight_gradient() -> Callable[..., None]:
 def build_add_parts(width: int) -> Callable[..., None]:
     def add_parts(task: Task, number: int, workspace: Integers, fresh: int) -> None:
         """One panel of the gradient, after `weight_gradient`: its parts, always in the same order."""
-        job, plan = open_job(task, workspace, fresh), task.plan
+        job = open_job(task, workspace, fresh)
+        plan = job.plan
         index, place = divmod(number, plan.block_size // plan.panel_pitch)
         block, panel = block_at(plan, index), task.shared + number * plan.panel_pitch
         row, column = divmod(place, panel_count(plan, block))

@@ -37,8 +37,8 @@ class Block(NamedTuple):
 
 
 @inlined
-def open_job(task: Task, workspace: Integers, fresh: int) -> Job:
-    plan = task.plan
+def open_job(task: Task, workspace: Integers, fresh: int, part: int = 0) -> Job:
+    plan, workspace = task.plans[part], workspace + part * task.tail_at
     scratch = recast(workspace + plan.integer_words, task.shared)
     if fresh:  # lanes that nothing fills must not hold NaNs, or slow subnormals, from another call
         clear(workspace, plan.integer_words)
@@ -97,7 +97,7 @@ def locate(job: Job, port: Port, box: int) -> None:
 
 @inlined
 def channel_offset(port: Port, group: int, channel: int) -> int:
-    return group * port.group_stride + channel * port.window.channel_stride
+    return port.start + group * port.group_stride + channel * port.window.channel_stride
 
 
 @inlined
@@ -165,5 +165,5 @@ def carry_weights(job: Job, block: Block, panels: Floats) -> None:
         panel, panels = panels, panels + plan.chunk_pitch
         for group in range(block.group, block.group_stop, plan.group_lanes):
             for first_filter in range(block.filter, block.filter_stop, plan.filter_lanes):
-                carry(job, plan.weights, job.task.weights + plan.first_weight, group, first_filter, panel)
+                carry(job, plan.weights, job.task.weights, group, first_filter, panel)
                 panel += plan.panel_pitch

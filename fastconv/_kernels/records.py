@@ -68,6 +68,7 @@ class Port(NamedTuple):
     inward: int
     in_place: int  # NEVER, ALWAYS or INSIDE: when the tile addresses the array itself, and nothing is moved
     window: Window
+    start: int  # in the array: past taps that meet only padding, or pixels that another plan makes
     group_stride: int
     channels: int
     channel_lanes: int  # how many are moved at once
@@ -122,7 +123,6 @@ class Plan(NamedTuple):
     weights: Port
     result: Port
     recipes: list[Recipe]  # by the kind of the image's box; if it is used INSIDE, then again for unmoved boxes
-    first_weight: int  # the offset of the first tap that meets more than padding
     weight_channel_stride: int  # to their port, the "channels" are filters
 
     groups: int
@@ -167,6 +167,8 @@ class Task(NamedTuple):
     has_bias: int
     first_box: int  # the boxes that a weight gradient sums
     stop_box: int
-    plan: Plan  # from here on, the same for every call
+    plans: list[Plan]  # from here on, the same for every call
+    plan_count: int  # a correlation's second plan makes the tail of each row of the first's boxes
+    tail_at: int  # the words of a workspace that come before the second plan's
     shared: Floats
     non_finite: Integers  # set if a NaN or an infinity was written

@@ -62,8 +62,8 @@ def numba_type(annotation: Any, dtype: types.Type) -> types.Type:
     return RecordType(annotation, dtype)
 
 
-def freeze(record: tuple[Any, ...]) -> np.ndarray:
-    """Lay out a record, and all that it refers to, in one array that starts with the record."""
+def freeze(record: Sequence[Any]) -> np.ndarray:
+    """Lay out a record or a list of them, and all that it refers to, in one array that starts with it."""
     chunks: list[np.ndarray] = []
     links: list[int] = []  # the words that hold addresses
     placed: dict[int, int] = {}  # a table that is referred to twice is stored once

@@ -74,7 +74,7 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
 
 def candidates(problem: Problem, strategy: Strategy) -> Blocking:
     """Every choice, each along an array axis of its own."""
-    boxes = _boxes(problem, strategy)
+    boxes = _boxes(strategy.head(problem), strategy)
     filters = _even_cuts(problem.filters, strategy.filter_lanes, 512, 2)
     if not problem.gradient:
         ways = [] if strategy.lanes is Lanes.CHANNELS else [Keeping.CURRENT, Keeping.ALL, Keeping.SHARED]

@@ -21,6 +21,7 @@ from .strategy import Strategy
 from .tiles import Lanes
 
 NOMINAL_BATCH = 4
+FEW_PIXELS = 256  # of a sample
 CLOSE = 1.15  # a strategy stays in the running while an estimate puts it within this of the best
 FINALISTS = 4  # strategies that are priced again on the real problem; each takes milliseconds
 CYCLES_PER_THREAD = 12_000  # less work than this does not pay for waking one
@@ -63,7 +64,7 @@ def _shortlist(problem: Problem, ways: Iterable[Strategy]) -> list[tuple[float, 
 
     def family(way: Strategy) -> tuple[object, ...]:
         """A narrower tile that fills its lanes may save a copy."""
-        return way.lanes, way.paired, way.planar, way.trims, way.tile.rows > 1, way.fills_lanes(problem)
+        return way.lanes, way.paired, way.planar, way.trims, way.has_tail, way.tile.rows > 1, way.fills_lanes(problem)
 
     return [(cycles, way) for cycles, way in ranked if cycles <= CLOSE * best.setdefault(family(way), cycles)]
 
@@ -87,8 +88,18 @@ def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -
     return sorted((entry for entry in best.values() if entry[0] <= bar), key=_CYCLES)[:FINALISTS]
 
 
+def _for_any_batch(problem: Problem, may_pair: bool) -> Strategy:
+    """The strategy whose arithmetic all batches share. With few pixels, one sample alone may not repay packing."""
+    has_few_pixels = math.prod(axis.outputs for axis in problem.axes[1:]) <= FEW_PIXELS
+    nominals = [problem.nominal(batch) for batch in [1] * has_few_pixels + [NOMINAL_BATCH]]
+    first, *others = {way.arithmetic: way for each in nominals for _, way in _finalists(each, may_pair)[:1]}.values()
+    if not others:
+        return first
+    return min(first, *others, key=lambda way: math.prod(_finalists(each, may_pair, way)[0][0] for each in nominals))
+
+
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
-    like = None if problem.gradient else _finalists(problem.nominal(NOMINAL_BATCH), may_pair)[0][1]
+    like = None if problem.gradient else _for_any_batch(problem, may_pair)
     finalists = _finalists(problem.nominal(problem.axes[0].outputs), may_pair, like)
     useful_threads = max(1, int(finalists[0][0] / CYCLES_PER_THREAD))
     threads = min(useful_threads, threads)

@@ -135,6 +135,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
             padded_at=padded.start,
             padded_size=len(padded) if reads_padding else 0,
         ),
+        start=side.strides.start,
         group_stride=side.strides.group,
         channels=side.channels,
         channel_lanes=side.channel_lanes,

@@ -8,7 +8,7 @@ import numpy as np
 from .._axis import Axis
 
 _LENGTHS = ("inputs", "outputs", "dilation", "before", "unit")  # of an axis, in cells
-EXACT_SIZES = 64
+EXACT_SIZES = 256
 LEVEL1_WAY_BYTES = 4096  # lines that lie this far apart compete for one set
 LONGEST_FOLD = 32  # an untouched axis this short is too poor a loop to leave on its own
 
@@ -19,6 +19,7 @@ class Strides(NamedTuple):
     group: int
     channel: int
     axes: tuple[int, ...]
+    start: int = 0  # the offset of the first element in use
 
 
 def _rounded(size: int) -> int:
@@ -53,7 +54,6 @@ class Problem(NamedTuple):
     image: Strides
     weights: Strides
     result: Strides
-    first_weight: int  # the offset of the first tap that meets more than padding
 
     @property
     def dtype(self) -> str:

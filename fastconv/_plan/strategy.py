@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._axis import Axis
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
 from .edges import find_edges
@@ -37,11 +38,12 @@ class Strategy(NamedTuple):
     repeats: int = 1  # of a tile along groups, side by side
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
+    has_tail: bool = False  # see `tails`
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
-        return self.paired, self.tile.slide, self.term_channels, self.trims, self.sections
+        return self.paired, self.tile.slide, self.term_channels, self.trims, self.sections, self.has_tail
 
     @property
     def term_channels(self) -> int:
@@ -103,6 +105,11 @@ class Strategy(NamedTuple):
     def slides(self, problem: Problem, axis: int) -> bool:
         return self.tile.slide > 1 and axis == len(problem.axes) - 2
 
+    def head(self, problem: Problem) -> Problem:
+        """What is left without the tail."""
+        pixels = problem.axes[-1].outputs // self.tile.lanes * self.tile.lanes
+        return problem._replace(axes=(problem.axes[0], Axis(pixels, pixels))) if self.has_tail else problem
+
     def forms(self, problem: Problem) -> list[Form]:
         return [form(axis, paired) for axis, paired in zip(problem.axes, self.paired, strict=True)]
 
@@ -143,6 +150,19 @@ def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
     return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
+def _runs_along_channels(problem: Problem, tile: Tile) -> bool:
+    """Such a tile reads the weights in place only."""
+    vectors, rest = divmod(problem.channels, tile.lanes)
+    return not problem.gradient and problem.weights.axes[0] == 1 and vectors >= FEWEST_VECTORS and not rest
+
+
+def _may_have_tail(problem: Problem, way: Strategy) -> bool:
+    row, lanes = problem.axes[-1], way.tile.lanes
+    is_one_row = len(problem.axes) == 2 and row.is_identity and problem.result.axes[-1] == 1
+    is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= lanes // 4
+    return way.lanes is Lanes.PIXELS and is_one_row and is_ragged and _runs_along_channels(problem, way.tile)
+
+
 def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
     """The tile, the paired axes and the band's layout."""
     side, line = square_side(problem.itemsize), cpu.LINE_BYTES // problem.itemsize
@@ -153,11 +173,9 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
         for tile in tiles(Lanes.GROUPS, problem.gradient, problem.itemsize):
             if _fits(problem, tile, plain):
                 yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
-    if not problem.gradient and problem.weights.axes[0] == 1:  # this tile reads the weights in place only
-        for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
-            vectors, rest = divmod(problem.channels, tile.lanes)
-            if vectors >= FEWEST_VECTORS and not rest and _fits(problem, tile, plain):
-                yield Strategy(Lanes.CHANNELS, tile, plain, interleaved, planar=False)
+    for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
+        if _runs_along_channels(problem, tile) and _fits(problem, tile, plain):
+            yield Strategy(Lanes.CHANNELS, tile, plain, interleaved, planar=False)
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
         for tile in tiles(Lanes.FILTERS, problem.gradient, problem.itemsize):
@@ -214,3 +232,5 @@ def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
                 yield way
                 if _may_trim(problem, way):
                     yield way._replace(trims=True)
+                if _may_have_tail(problem, way):
+                    yield way._replace(has_tail=True)

@@ -87,7 +87,6 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         weights=weights_port,
         result=result_port,
         recipes=recipes,
-        first_weight=problem.first_weight,
         weight_channel_stride=problem.weights.axes[0],
         groups=problem.groups,
         channels=problem.channels,

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..._machine.cpu import LINE_BYTES
+from .. import tails
 from ..blocking import Blocking
 from ..problem import Problem
 from ..strategy import Strategy
 from . import correlation, gradient, prices
 from .sizes import Sizes
-from .work import Work, ceil
+from .work import Work, ceil, total
 
 SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
 SHARED_SPARE_BYTES = 4 * 2**20
@@ -22,11 +23,13 @@ UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 class Model:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
-        self.sizes = Sizes(problem, strategy, blocking)
+        self.sizes, *self._tails = (Sizes(*part) for part in tails.parts(problem, strategy, blocking))
 
     def work(self, threads: int) -> Work:
         """That of the thread that finishes last."""
         jobs, work = (gradient if self.sizes.problem.gradient else correlation).count(self.sizes, threads)
+        for tail in self._tails:
+            work = total((1, work), (1, correlation.count(tail, threads)[1] | {"level 3 weights line": 0}))
         work["round"] = self.sizes.is_shared * threads
         share = (ceil(jobs, threads) + UNEVEN * (threads > 1)) / jobs
         return {kind: count * share for kind, count in work.items()}

@@ -1,0 +1,34 @@
+"""Parts a short row of pixels into whole vectors and a *tail*, which is summed along channels by a plan of its own.
+
+A 7x7 map fills three vectors of 16 and one lane of a fourth. Each job of the tail follows the head's job for the
+same filters, and so finds their weights in the cache.
+"""
+
+from .._axis import Axis
+from .._kernels.tile import Tile, Vectors
+from .blocking import Blocking, Keeping
+from .problem import Problem
+from .strategy import DEPTHS, Strategy
+from .tiles import Lanes
+
+Part = tuple[Problem, Strategy, Blocking]
+
+
+def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Part:
+    (batch, row), (rows, columns, lanes, *_) = problem.axes, strategy.tile
+    pixels = row.outputs % lanes
+    image, result = (
+        side._replace(start=(row.outputs - pixels) * side.axes[-1]) for side in (problem.image, problem.result)
+    )
+    tile = Tile(min(rows, pixels * batch.outputs), columns, lanes, int(Vectors.LEFT | Vectors.RIGHT))
+    return (
+        problem._replace(axes=(batch, Axis(pixels, pixels)), image=image, result=result),
+        Strategy(Lanes.CHANNELS, tile, strategy.paired, problem.channels, planar=False, depth=DEPTHS[0]),
+        blocking._replace(box=(blocking.box[0], pixels), channel_span=problem.channels, keeping=Keeping.IN_PLACE),
+    )
+
+
+def parts(problem: Problem, strategy: Strategy, blocking: Blocking) -> list[Part]:
+    """The head, which is usually the whole, and any tail."""
+    head = strategy.head(problem), strategy, blocking
+    return [head, _tail(problem, strategy, blocking)] if strategy.has_tail else [head]
