@@ -90,12 +90,18 @@ def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -
 
 def _for_any_batch(problem: Problem, may_pair: bool) -> Strategy:
     """The strategy whose arithmetic all batches share. With few pixels, one sample alone may not repay packing."""
-    has_few_pixels = math.prod(axis.outputs for axis in problem.axes[1:]) <= FEW_PIXELS
-    nominals = [problem.nominal(batch) for batch in [1] * has_few_pixels + [NOMINAL_BATCH]]
-    first, *others = {way.arithmetic: way for each in nominals for _, way in _finalists(each, may_pair)[:1]}.values()
-    if not others:
-        return first
-    return min(first, *others, key=lambda way: math.prod(_finalists(each, may_pair, way)[0][0] for each in nominals))
+    batched = problem.nominal(NOMINAL_BATCH)
+    best = _finalists(batched, may_pair)[0][1]
+    if math.prod(axis.outputs for axis in problem.axes[1:]) > FEW_PIXELS:
+        return best
+    single = problem.nominal(1)
+
+    def loss(way: Strategy) -> float:
+        """The nominal batch stands for all the larger ones, and so counts twice."""
+        return _finalists(single, may_pair, way)[0][0] * _finalists(batched, may_pair, way)[0][0] ** 2
+
+    rival = _finalists(single, may_pair)[0][1]
+    return best if rival.arithmetic == best.arithmetic else min(best, rival, key=loss)
 
 
 def choose(problem: Problem, may_pair: bool, threads: int) -> Choice:
