@@ -11,7 +11,7 @@ from ._kernels import correlation, gradient
 from ._kernels.records import Plan, Task
 from ._machine import pool
 from ._machine.compiler import kernel
-from ._machine.cpu import LINE_BYTES
+from ._machine.cpu import LINE_BYTES, PREFETCH_REACH
 from ._machine.memory import WORD_BYTES, freeze
 from ._plan import pairing, tables, tails
 from ._plan.choose import Choice, choose
@@ -59,7 +59,10 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
 class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
         plans = [tables.build(*part) for part in tails.parts(problem, choice.strategy, choice.blocking)]
-        plan, workspaces = plans[0], [each.integer_words * WORD_BYTES + each.scratch_size * problem.itemsize for each in plans]
+        plan, workspaces = (
+            plans[0],
+            [each.integer_words * WORD_BYTES + each.scratch_size * problem.itemsize for each in plans],
+        )
         self.choice, self.paired = choice, any(choice.strategy.paired)
         self.boxes = math.prod(span.boxes for span in plan.result.window.spans)
         self._plans = freeze(plans)
@@ -71,8 +74,10 @@ class Program:
         for code, jobs in stages:
             most = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * jobs))
             self._rounds += [(code, start, min(jobs, start + most)) for start in range(0, jobs, most)]
-        self._shared_bytes = plan.shared * plan.parts * plan.blocks * plan.block_size * problem.itemsize
-        self._workspace_bytes = sum(workspaces)
+        self._shared_bytes = plan.shared * plan.parts * plan.part_pitch * problem.itemsize
+        gap = PREFETCH_REACH * (self._threads > 1)
+        self._shared_bytes += gap
+        self._workspace_bytes = sum(workspaces) + gap
         self._header_bytes = _CLAIMED_AT + self._threads * pool.SEAT_WORDS * WORD_BYTES
         self._write_header = struct.Struct(
             f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s"

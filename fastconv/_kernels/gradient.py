@@ -69,8 +69,9 @@ def build_weight_gradient() -> Callable[..., None]:
         """One block of the gradient, summed over one part of the boxes."""
         job = open_job(task, workspace, fresh)
         plan = job.plan
-        part, block = number // plan.blocks, block_at(plan, number % plan.blocks)
-        panels = task.shared + number * plan.block_size if plan.shared else job.scratch + plan.weights.block_at
+        part, index = divmod(number, plan.blocks)
+        block, shared = block_at(plan, index), task.shared + (part * plan.part_pitch + index * plan.block_size)
+        panels = shared if plan.shared else job.scratch + plan.weights.block_at
         boxes = task.stop_box - task.first_box
         first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
         if first == stop or plan.trims or plan.ragged or has_empty_lanes(plan, block):
@@ -93,7 +94,7 @@ def build_add_parts(width: int) -> Callable[..., None]:
         block, panel = block_at(plan, index), task.shared + number * plan.panel_pitch
         row, column = divmod(place, panel_count(plan, block))
         for part in range(1, plan.parts):
-            addends = panel + part * plan.blocks * plan.block_size
+            addends = panel + part * plan.part_pitch
             for at in range(0, plan.panel_pitch, width):
                 store(panel + at, add(load(panel + at, width), load(addends + at, width)))
         carry_weights(job, some_panels(plan, block, block.group + row * plan.group_lanes, column, column + 1), panel)

@@ -155,6 +155,7 @@ class Plan(NamedTuple):
     panel_width: int
     panel_pitch: int
     block_size: int
+    part_pitch: int
 
 
 class Task(NamedTuple):

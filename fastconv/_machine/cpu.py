@@ -8,6 +8,8 @@ from numba.core.registry import cpu_target
 
 KB = 1024
 LINE_BYTES = 64
+# Prefetchers run this far past a strided walk. Any lines of another thread's that they take must then be won back.
+PREFETCH_REACH = 256 * KB
 
 
 class Cpu(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._machine.cpu import PREFETCH_REACH
 from . import in_place
 from .problem import Problem
 from .strategy import CHANNEL_UNIT, Strategy
@@ -15,6 +16,7 @@ from .tiles import Lanes
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
 PARTS_PER_CORE = 4  # enough to even out the threads, and each takes memory
+PART_GAP_BYTES = PREFETCH_REACH // PARTS_PER_CORE  # threads work on parts that lie about a share apart
 SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._kernels.records import ALWAYS, Plan, Recipe
 from . import prefetch
-from .blocking import Blocking, Keeping
+from .blocking import PART_GAP_BYTES, Blocking, Keeping
 from .layouts import Layout, Layouts
 from .ports import build_port
 from .problem import Problem
@@ -117,4 +117,5 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         panel_width=strategy.panel_width,
         panel_pitch=strategy.filter_lanes * problem.weights.channel if unpacked else panel_pitch,
         block_size=block_size,
+        part_pitch=block_count * block_size + (blocking.parts > 1) * PART_GAP_BYTES // problem.itemsize,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._machine.cpu import LINE_BYTES
 from .. import tails
-from ..blocking import Blocking
+from ..blocking import PART_GAP_BYTES, Blocking
 from ..problem import Problem
 from ..strategy import Strategy
 from . import correlation, gradient, prices
@@ -40,7 +40,7 @@ class Model:
     def cycles(self, threads: int) -> np.ndarray:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
         sizes, problem = self.sizes, self.sizes.problem
-        shared = sizes.weights * sizes.blocking.parts * sizes.is_shared
+        shared = (sizes.weights + PART_GAP_BYTES / LINE_BYTES) * sizes.blocking.parts * sizes.is_shared
         shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
         excess = np.maximum(sizes.scratch / SCRATCH_BYTES, shared / shared_limit) * LINE_BYTES
         thrift = 1 + THRIFT * np.maximum((sizes.scratch - sizes.kept - sizes.weights) / sizes.level2 - 1, 0)
