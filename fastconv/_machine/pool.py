@@ -25,7 +25,7 @@ from .primitives import atomic_add, atomic_read, atomic_swap, call
 PATIENCE = 2000
 
 # The words of the board that the threads share.
-OWNED, POSTED, SERIAL, BUSY, BOARD_WORDS = 0, 1, 2, 8, 16
+OWNED, POSTED, SERIAL, WORK, GIVE_WAY, BUSY, BOARD_WORDS = 0, 1, 2, 3, 4, 8, 16
 
 SEAT_WORDS = 16  # between the threads' counters: two lines, since some CPUs fetch lines in pairs
 BACK = 32  # a counter holds the jobs claimed from the front of a share, and from this bit on, those from its back
@@ -79,7 +79,8 @@ def _work() -> Callable[..., None]:
 
 
 def _lead() -> Callable[..., None]:
-    def lead(board: Integers, posted: int, work: int, give_way: int) -> None:
+    def lead(board: Integers, posted: int) -> None:
+        work, give_way = board[WORK], board[GIVE_WAY]
         if atomic_swap(board + OWNED, 1):  # another caller has the workers
             call(work, posted, 0)
             return
@@ -95,8 +96,8 @@ def _lead() -> Callable[..., None]:
 
 
 def _serve() -> Callable[..., None]:
-    def serve(board: Integers, seat: int, work: int, give_way: int) -> None:
-        served, idle = -1, 0
+    def serve(board: Integers, seat: int) -> None:
+        work, give_way, served, idle = board[WORK], board[GIVE_WAY], -1, 0
         while idle < PATIENCE:
             serial = atomic_read(board + SERIAL)
             if serial == served:
@@ -115,19 +116,18 @@ def _serve() -> Callable[..., None]:
 
 @functools.cache
 def _entry(build: Callable[[], Callable[..., None]]) -> Any:
-    """A kernel as a Python callable that takes addresses and releases the GIL."""
-    arguments = [ctypes.c_int64] * build().__code__.co_argcount
-    return ctypes.CFUNCTYPE(None, *arguments)(kernel(build, "int64").address)
+    """A kernel as a Python callable that takes two words and releases the GIL."""
+    word = ctypes.c_void_p  # ctypes converts to this faster than to any integer type
+    return ctypes.CFUNCTYPE(None, word, word)(kernel(build, "int64").address)
 
 
-@functools.cache
-def _callbacks() -> tuple[int, int]:
-    """The addresses of `work`, and of the system call that lets another thread have this core."""
+def _give_way() -> int:
+    """The address of the system call that lets another thread have this core."""
     if sys.platform == "win32":
         give_way = ctypes.windll.kernel32.SwitchToThread
     else:
         give_way = ctypes.CDLL(None).sched_yield
-    return kernel(_work, "int64").address, ctypes.c_void_p.from_buffer(give_way).value or 0
+    return ctypes.c_void_p.from_buffer(give_way).value or 0
 
 
 class _Pool:
@@ -151,23 +151,24 @@ class _Pool:
             if bell.locked():
                 with contextlib.suppress(RuntimeError):  # another caller rang first
                     bell.release()
-        _entry(_lead)(self._board_address, posted, *_callbacks())
+        _entry(_lead)(self._board_address, posted)
 
     def _hire(self, workers: int) -> None:
-        serve, callbacks = _entry(_serve), _callbacks()
+        serve = _entry(_serve)
+        self._board[[WORK, GIVE_WAY]] = kernel(_work, "int64").address, _give_way()
         # RuntimeError: no thread can start, as while the interpreter exits.
         with self._hiring, contextlib.suppress(RuntimeError):
             while len(self._bells) < workers:
                 bell = threading.Lock()
                 self._bells.append(bell)  # before the start, so that an interrupt cannot seat two workers alike
-                arguments = (bell, serve, self._board, len(self._bells), callbacks)
+                arguments = (bell, serve, self._board, len(self._bells))
                 threading.Thread(target=_worker, args=arguments, name="fastconv", daemon=True).start()
 
 
-def _worker(bell: threading.Lock, serve: Any, board: np.ndarray, seat: int, callbacks: tuple[int, int]) -> None:
+def _worker(bell: threading.Lock, serve: Any, board: np.ndarray, seat: int) -> None:
     address = board.ctypes.data
     while bell.acquire():
-        serve(address, seat, *callbacks)
+        serve(address, seat)
 
 
 _pool = _Pool()

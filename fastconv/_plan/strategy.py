@@ -150,17 +150,21 @@ def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
     return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
 
 
-def _runs_along_channels(problem: Problem, tile: Tile) -> bool:
-    """Such a tile reads the weights in place only."""
-    vectors, rest = divmod(problem.channels, tile.lanes)
-    return not problem.gradient and problem.weights.axes[0] == 1 and vectors >= FEWEST_VECTORS and not rest
+def lanes_along_channels(problem: Problem) -> int:
+    """The widest vector that they fill, or zero. Such a tile reads the weights in place only."""
+    if problem.gradient or problem.weights.axes[0] != 1:
+        return 0
+    widths = cpu.current().lanes(problem.itemsize), square_side(problem.itemsize)
+    return max(
+        lanes * (problem.channels % lanes == 0 and problem.channels >= FEWEST_VECTORS * lanes) for lanes in widths
+    )
 
 
 def _may_have_tail(problem: Problem, way: Strategy) -> bool:
     row, lanes = problem.axes[-1], way.tile.lanes
     is_one_row = len(problem.axes) == 2 and row.is_identity and problem.result.axes[-1] == 1
     is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= lanes // 4
-    return way.lanes is Lanes.PIXELS and is_one_row and is_ragged and _runs_along_channels(problem, way.tile)
+    return way.lanes is Lanes.PIXELS and is_one_row and is_ragged and lanes_along_channels(problem) > 0
 
 
 def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
@@ -174,7 +178,7 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
             if _fits(problem, tile, plain):
                 yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
     for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
-        if _runs_along_channels(problem, tile) and _fits(problem, tile, plain):
+        if tile.lanes == lanes_along_channels(problem) and _fits(problem, tile, plain):
             yield Strategy(Lanes.CHANNELS, tile, plain, interleaved, planar=False)
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells

@@ -8,19 +8,21 @@ from .._axis import Axis
 from .._kernels.tile import Tile, Vectors
 from .blocking import Blocking, Keeping
 from .problem import Problem
-from .strategy import DEPTHS, Strategy
+from .strategy import DEPTHS, Strategy, lanes_along_channels
 from .tiles import Lanes
 
 Part = tuple[Problem, Strategy, Blocking]
 
 
 def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Part:
-    (batch, row), (rows, columns, lanes, *_) = problem.axes, strategy.tile
-    pixels = row.outputs % lanes
+    (batch, row), (rows, columns, *_) = problem.axes, strategy.tile
+    pixels = row.outputs % strategy.row_pixels
     image, result = (
         side._replace(start=(row.outputs - pixels) * side.axes[-1]) for side in (problem.image, problem.result)
     )
-    tile = Tile(min(rows, pixels * batch.outputs), columns, lanes, int(Vectors.LEFT | Vectors.RIGHT))
+    tile = Tile(
+        min(rows, pixels * batch.outputs), columns, lanes_along_channels(problem), int(Vectors.LEFT | Vectors.RIGHT)
+    )
     return (
         problem._replace(axes=(batch, Axis(pixels, pixels)), image=image, result=result),
         Strategy(Lanes.CHANNELS, tile, strategy.paired, problem.channels, planar=False, depth=DEPTHS[0]),

@@ -82,6 +82,8 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     found = [_tile(columns, width, vectors, itemsize) for columns, width in dict.fromkeys(shapes)]
     if not gradient and lanes is not Lanes.GROUPS:  # for a pixel or two: one row, with enough sums to hide latency
         found.append(Tile(1, 8, native, int(vectors)))
+    if lanes is Lanes.CHANNELS and side < native:
+        found += [tile._replace(lanes=side) for tile in found]
     if lanes in (Lanes.PIXELS, Lanes.GROUPS):
         column = _tile(1, native, vectors, itemsize)
         found += [column._replace(rows=GRADIENT_ROWS)] if gradient else _sliding(column)
