@@ -232,7 +232,8 @@ def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
         for repeats in _repeats(problem, outline.tile):
             whole = outline._replace(depth=_depth(problem, outline.lanes, outline.tile), repeats=repeats)
             sections = _sections(problem, whole)
-            for way in [whole] + [whole._replace(sections=sections, depth=DEPTHS[1])] * (sections > 1):
+            depth = whole.depth if problem.channels < CHANNEL_UNIT else DEPTHS[1]  # many sections take a stretch each
+            for way in [whole] + [whole._replace(sections=sections, depth=depth)] * (sections > 1):
                 yield way
                 if _may_trim(problem, way):
                     yield way._replace(trims=True)

@@ -17,7 +17,7 @@ _PRICES = {
     "tile store": (1.5, 1.2),
     "narrow term": (1.1, 0.52),
     "split load": (0.39, 0.22),
-    "lane sum": (4.5, 7.0),
+    "lane sum": (4.5, 3.0),
     # Driving, moving and transforming.
     "call": (46.0, 54.0),
     "piece": (32.0, 29.0),

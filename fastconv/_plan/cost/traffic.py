@@ -184,8 +184,16 @@ class Traffic:
             "level 3 line": staged * spill(staged, machine.level2_bytes / cpu.LINE_BYTES),
         }
 
+    def _filled(self, work: Work) -> Work:
+        """A sliding tile's boxes may reach far beyond the array, and nothing is moved there."""
+        if self.strategy.tile.slide == 1:
+            return work
+        tiles, extent = self.forms[-2].tiles, self.box[-2]
+        share = tiles / (ceil(tiles, extent) * extent)
+        return {kind: count * share for kind, count in work.items()}
+
     def image(self) -> Work:
-        work = self._carry(self._image)
+        work = self._filled(self._carry(self._image))
         if self.strategy.moves_planes_together:
             work["call"] = self.strategy.sections / self.problem.channels
         return _unless(self.image_in_place, work)
@@ -200,7 +208,7 @@ class Traffic:
         block = self._panel_block(problem.gradient, cells, sizes, problem.result, planar)
         mixed, runs = planes * math.prod(self.box), STEP_RUNS * steps
         work = self._carry(block._replace(step=step, mixed=mixed, mixed_runs=runs, span=span))
-        return _unless(self.result_in_place, work)
+        return _unless(self.result_in_place, self._filled(work))
 
     def weights(self) -> Work:
         """Of a whole block."""
