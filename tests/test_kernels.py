@@ -21,7 +21,7 @@ from fastconv._plan.tiles import Lanes, square_side, tiles
 from .cases import assert_matches_reference, layer, normal, small_integers
 from .fuzz import check_seed
 from .guards import every_kernel_guarded
-from .paths import PATHS, Path, on_path, only_keeping, only_strategies, planner, recorded_plans
+from .paths import PATHS, Path, at_random, on_path, only_keeping, only_strategies, planner, recorded_plans, threads
 
 
 def around(*edges):
@@ -134,6 +134,34 @@ def test_channels_summed_in_sections(path, keeping, rng):
                 bias = np.arange(2 * filters)
                 np.testing.assert_array_equal(each.forward(x, w, bias), each.forward(x, w, bias, reference))
     assert sum(way.sections > 1 and path.admits(way) for way in used) >= 4
+
+
+@pytest.mark.parametrize("lanes", [Lanes.FILTERS, Lanes.PIXELS], ids=["filters", "pixels"])
+def test_a_few_channels_with_long_kernels_are_summed_in_sections(lanes, rng):
+    in_sections = only_strategies(lambda way: way.sections > 1 and way.lanes is lanes and way.planar)
+    with in_sections, recorded_plans() as plans, every_kernel_guarded(at_end=True):
+        for channels, padding in itertools.product((3, 6), (0, 2)):
+            case = layer((2, channels, 48, 36), (20, channels, 12, 12), stride=12, padding=padding)
+            for each in (case, case.channels_last()):
+                x, w, _ = each.operands(small_integers(rng))
+                bias = np.arange(20)
+                np.testing.assert_array_equal(each.forward(x, w, bias), each.forward(x, w, bias, reference))
+    assert all(plan.channel_blocks > 1 for plan in plans)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_with_a_tail(seed, dtype):
+    """Under any blocking, each job of the tail must follow one of the head, on whichever thread that is."""
+    rng, lanes = np.random.default_rng(seed), cpu.current().lanes(np.dtype(dtype).itemsize)
+    batch, groups, channels, filters = map(rng.choice, [(1, 2, 5), (1, 3), (56, 64, 272), (3, 16, 43)])
+    pixels = lanes * rng.integers(1, 12) + rng.integers(1, strategy.longest_tail(lanes) + 1)
+    case = layer((batch, groups * channels, pixels), (groups * filters, channels, 1), groups=int(groups))
+    x, w, _ = case.operands(small_integers(rng, dtype))
+    bias, with_tail = np.arange(groups * filters), only_strategies(lambda way: way.has_tail)
+    with with_tail, at_random(seed), threads(1 + seed % 3), recorded_plans() as plans, every_kernel_guarded(seed % 2):
+        np.testing.assert_array_equal(case.forward(x, w, bias), case.forward(x, w, bias, reference))
+    assert len(plans) == 2
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

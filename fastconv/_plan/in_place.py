@@ -88,7 +88,7 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
         return strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy, strides.channel, problem.channels)
     if problem.gradient:
         return strides.channel == 1 and not _copy_pays(problem, strategy, strides.axes[-1] * step, strategy.depth)
-    return strides.channel == 1 or (strategy.lanes is Lanes.FILTERS and problem.channels <= FEW_CHANNELS)
+    return strides.channel == 1 or (strategy.planar and problem.channels <= FEW_CHANNELS)
 
 
 def _inside(edges: Edges, extent: Any) -> Any:

@@ -160,10 +160,14 @@ def lanes_along_channels(problem: Problem) -> int:
     )
 
 
+def longest_tail(lanes: int) -> int:
+    return max(1, lanes // 4)
+
+
 def _may_have_tail(problem: Problem, way: Strategy) -> bool:
     row, lanes = problem.axes[-1], way.tile.lanes
     is_one_row = len(problem.axes) == 2 and row.is_identity and problem.result.axes[-1] == 1
-    is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= lanes // 4
+    is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= longest_tail(lanes)
     return way.lanes is Lanes.PIXELS and is_one_row and is_ragged and lanes_along_channels(problem) > 0
 
 
