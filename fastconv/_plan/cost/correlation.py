@@ -86,8 +86,10 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
         "shared line": sizes.block * sizes.is_shared * np.minimum(sizes.boxes, threads),
         "level 3 line": sizes.block * spill(sizes.kept, sizes.level2),
     }
-    # Threads that write one sample side by side, in place, pass the lines between them to and fro.
-    contended = traffic.result_in_place & (sizes.boxes <= threads) & (sizes.boxes > sizes.problem.axes[0].outputs)
+    # Threads that share a sample pass the lines between them to and fro: in place, with each stretch.
+    problem, batch = sizes.problem, sizes.problem.axes[0].outputs
+    contended = traffic.result_in_place & (sizes.boxes <= threads) & (sizes.boxes > batch)
+    splits_planes = (sizes.boxes > batch) & (batch < threads and problem.result.axes[-1] == 1)
     return jobs, total(
         (np.maximum(sizes.boxes, busy), traffic.locate()),
         (bands * sizes.band_blocks, traffic.image()),
@@ -98,5 +100,6 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
         (visits * sizes.panels * sizes.slots, multiplies(traffic, terms)),
         (visits, _block(sizes, stretches)),
         (visits * contended, {"shared line": 3 * blocking.filter_span * stretches}),
+        (splits_planes * problem.groups * problem.filters, {"shared line": 3}),
         (jobs * sizes.panels, traffic.result()),
     )

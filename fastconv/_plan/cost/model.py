@@ -17,7 +17,8 @@ SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the p
 SHARED_SPARE_BYTES = 4 * 2**20
 SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
-THRIFT = 0.025  # the gain that must repay each further level 2 cache of scratch, beyond the weights' size
+THRIFT = 0.05  # the gain that must repay each further level 2 cache of a thread's memory,
+FREE_WEIGHTS = 2  # beyond half of one and so many times the weights
 UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 
@@ -40,8 +41,9 @@ class Model:
     def cycles(self, threads: int) -> np.ndarray:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
         sizes, problem = self.sizes, self.sizes.problem
-        shared = (sizes.weights + PART_GAP_BYTES / LINE_BYTES) * sizes.blocking.parts * sizes.is_shared
-        shared_limit = SHARED_SPARE_BYTES + SHARED_WEIGHTS * problem.weight_count * problem.itemsize
-        excess = np.maximum(sizes.scratch / SCRATCH_BYTES, shared / shared_limit) * LINE_BYTES
-        thrift = 1 + THRIFT * np.maximum((sizes.scratch - sizes.kept - sizes.weights) / sizes.level2 - 1, 0)
+        scratch, weights = sizes.scratch * LINE_BYTES, problem.weight_count * problem.itemsize
+        shared = (sizes.weights * LINE_BYTES + PART_GAP_BYTES) * sizes.blocking.parts * sizes.is_shared
+        excess = np.maximum(scratch / SCRATCH_BYTES, shared / (SHARED_SPARE_BYTES + SHARED_WEIGHTS * weights))
+        caches = (scratch + shared / threads - FREE_WEIGHTS * weights) / (sizes.level2 * LINE_BYTES)
+        thrift = 1 + THRIFT * np.maximum(caches - 0.5, 0)
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)
