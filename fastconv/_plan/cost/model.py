@@ -17,8 +17,8 @@ SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the p
 SHARED_SPARE_BYTES = 4 * 2**20
 SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
-THRIFT = 0.05  # the gain that must repay each further level 2 cache of a thread's memory,
-FREE_WEIGHTS = 2  # beyond half of one and so many times the weights
+THRIFT = 0.05 / 2**20  # the gain that must repay each byte of a thread's memory,
+FREE_BYTES, FREE_WEIGHTS = 2**19, 2  # beyond so many, and so many times the weights
 UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 
@@ -44,6 +44,5 @@ class Model:
         scratch, weights = sizes.scratch * LINE_BYTES, problem.weight_count * problem.itemsize
         shared = (sizes.weights * LINE_BYTES + PART_GAP_BYTES) * sizes.blocking.parts * sizes.is_shared
         excess = np.maximum(scratch / SCRATCH_BYTES, shared / (SHARED_SPARE_BYTES + SHARED_WEIGHTS * weights))
-        caches = (scratch + shared / threads - FREE_WEIGHTS * weights) / (sizes.level2 * LINE_BYTES)
-        thrift = 1 + THRIFT * np.maximum(caches - 0.5, 0)
+        thrift = 1 + THRIFT * np.maximum(scratch + shared / threads - FREE_BYTES - FREE_WEIGHTS * weights, 0)
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)
