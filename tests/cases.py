@@ -81,6 +81,8 @@ def _draw(rng):
     rank, transposed, plain, last = pick(1, 2, 2, 3), rng.random() < 0.25, rng.random() < 0.15, pick(False, True)
     size = tuple(int(rng.integers(1, pick(5, [0, 90, 22, 9][rank]))) for _ in range(rank))
     kernel = each(*[1, 1, 2, 3, 3, 3, 4, 5, 7, 11][: 12 - 2 * rank])
+    if rng.random() < 0.1:  # a long kernel of one row
+        size, kernel = (*size[:-1], int(rng.integers(40, 400))), (*[1] * (rank - 1), int(rng.integers(12, 70)))
     groups = 1 if plain else pick(1, 1, 1, 2, 3, 9, 17, 33)
     widths = (
         (1, 1, 2, 3, 4, 8)

@@ -353,6 +353,20 @@ def test_filters_of_every_height(taps, dtype, rng):
 
 
 @pytest.mark.parametrize("lanes", [Lanes.PIXELS, Lanes.GROUPS], ids=["pixels", "groups"])
+@pytest.mark.parametrize("kernel", [(32,), (47,), (301,), (1, 31), (17, 2), (1, 1, 35)], ids=str)
+def test_sliding_along_a_row_and_with_single_taps_left_over(kernel, lanes, rng):
+    sliding = only_strategies(lambda way: way.tile.slide > 1 and way.lanes is lanes)
+    with sliding, recorded_plans() as plans, every_kernel_guarded(at_end=True):
+        for width, padding, channels in ((0, 0, 1), (255, 0, 1), (150, "same", 9)):
+            size = *(taps + 9 for taps in kernel[:-1]), kernel[-1] + width
+            case = layer((2, 2 * channels, *size), (4, channels, *kernel), padding=padding, groups=2)
+            check(case, rng)
+            check(case.channels_last(), rng)
+    products = [product for plan in plans for product in plan.recipes[0].products]
+    assert any(product.row_pitch and bool(product.single_count) == (kernel != (32,)) for product in products)
+
+
+@pytest.mark.parametrize("lanes", [Lanes.PIXELS, Lanes.GROUPS], ids=["pixels", "groups"])
 @pytest.mark.parametrize("taps", [3, 4, 5])
 def test_sliding_at_a_stride(lanes, taps, rng):
     sliding = only_strategies(lambda way: way.tile.stride == 2)

@@ -94,6 +94,7 @@ class Product(NamedTuple):
     tall_count: int  # of those rows, how many go to tiles of full height
     terms: Integers  # (left offset, right offset) pairs
     term_count: int
+    single_count: int  # the terms after those: taps that a sliding tile takes one by one
     left_at: int  # slots that differ only by these two offsets share their tables
     right_at: int
     out_at: int

@@ -42,7 +42,7 @@ class Tile(NamedTuple):
     columns: int
     lanes: int
     vectors: int  # `Vectors`
-    slide: int = 1  # taps in one term. They lie down the image, as the tile's rows do, so rows share their loads
+    slide: int = 1  # taps in one term. They lie as far apart as the tile's rows do, so rows share their loads
     stride: int = 1  # of a sliding tile: its rows lie this many taps apart
     above: int = 0  # and it leaves out so many of its first and last cells, which are padding
     below: int = 0
@@ -140,13 +140,14 @@ def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
     return starts(sums, left, rows), emit
 
 
-@intrinsic
-def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any) -> Any:
+@intrinsic(prefer_literal=True)
+def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any, is_single: Any) -> Any:
     """`sums[row][column] + starts[row][term.first] * right[term.second + column]`, for the whole tile."""
     rows, columns, _, _, slide, stride, above, below = sums.tile
+    taps = int(slide > 1) if is_single.literal_value else slide  # only a sliding tile has single taps left over
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        totals, starts, right, term, pitches = arguments
+        totals, starts, right, term, pitches, _ = arguments
         emitter, starts = _TileEmitter(context, builder, sums), cgutils.unpack_tuple(builder, starts)
         column_pitch, row_pitch, phase_pitch, tap_pitch = cgutils.unpack_tuple(builder, pitches)
         left_offset, right_offset = (builder.load(emitter.at(term, side)) for side in range(2))
@@ -167,10 +168,10 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         # The shorter side stays in registers while the longer streams by.
         places = [
             (row, column, tap)
-            for row, column, tap in itertools.product(range(rows), range(columns), range(slide))
+            for row, column, tap in itertools.product(range(rows), range(columns), range(taps))
             if above <= row * stride + tap < sums.tile.cells - below
         ]
-        by_right = rows < columns or rows * stride <= slide
+        by_right = rows < columns or rows * stride <= taps
         for row, column, tap in sorted(
             places, key=lambda place: place[1:] if by_right else (place[0] * stride + place[2],)
         ):
@@ -183,7 +184,7 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
             totals = builder.insert_value(totals, total, (row, column))
         return totals
 
-    return sums(sums, starts, right, term, pitches), emit
+    return sums(sums, starts, right, term, pitches, is_single), emit
 
 
 @intrinsic
@@ -274,7 +275,9 @@ def _run(sums: Any, operands: _Operands, row: int, lane: int) -> None:
     right, out, bias = right + lane, out + lane, bias + lane
     pitches = product.right_pitch, product.row_pitch, product.phase_pitch, product.tap_pitch
     for term in range(product.term_count):
-        sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches)
+        sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches, False)
+    for term in range(product.term_count, product.term_count + product.single_count):
+        sums = _add_term(sums, starts, right, product.terms + 2 * term, pitches, True)
     totals, target, pitch = _as_outputs(sums), out + product.out_at, product.out_pitch
     for index in range(product.addend_count):
         totals = _plus(totals, out + product.addends[2 * index], rows, pitch, product.addends[2 * index + 1])

@@ -66,7 +66,7 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
         unit = max(form.spacing, row if axis == len(forms) - 1 else 1)
         extents = np.minimum(_even_cuts(form.tiles, unit, most, growth), form.tiles)
         if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows
-            extents = _even_cuts(form.tiles, strategy.tile.rows, most, growth)
+            extents = _even_cuts(form.tiles, strategy.tile.rows * strategy.tap_spacing, most, growth)
         boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
         sizes = boxes.prod(axis=1)
         boxes = boxes[sizes <= max(most, sizes.min())]

@@ -214,7 +214,7 @@ class Layouts:
             for side in (image.tile_pitches, pitches)
         ]
         pixels = np.stack(table, axis=1)
-        if tile.slide > 1:  # each tile takes a column
+        if self.strategy.slides(self.problem, self.last - 1):  # each tile takes a column
             pixels = pixels.reshape(-1, tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
         return pixels
 

@@ -15,12 +15,14 @@ from .edges import Edges, find_edges
 from .layouts import Layouts
 from .pairing import Form
 from .steps import transposed
+from .tiles import sliding_terms
 
 
 class Piece(NamedTuple):
     tiles: range  # from the box's start
     products: tuple[int, ...]
     cut: tuple[int, int] = (0, 0)  # a sliding tile's `above` and `below`
+    singles: tuple[int, ...] = ()  # the products that it leaves over; each of the others starts a term
 
 
 def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
@@ -63,8 +65,11 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
     axis, form, extent = layouts.problem.axes[index], layouts.forms[index], layouts.box[index]
     tile, slides = layouts.strategy.tile, layouts.strategy.slides(layouts.problem, index)
     if not layouts.strategy.trims:
-        slots = [Piece(range(extent), tuple(range(0, axis.taps, tile.slide)))] if slides else _whole(axis, form, extent)
-        yield [[piece] for piece in slots]
+        if slides:
+            firsts, singles = sliding_terms(axis.taps, tile.slide, layouts.strategy.tap_spacing)
+            yield [[Piece(range(extent), firsts, singles=singles)]]
+        else:
+            yield [[piece] for piece in _whole(axis, form, extent)]
         return
     slots = _whole(axis, form, form.tiles)
     for number in span.first_boxes.tolist():

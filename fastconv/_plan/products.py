@@ -2,20 +2,22 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.records import Product, Recipe
-from .._kernels.tile import Tile, build_multiply
+from .._kernels.tile import build_multiply
 from .._machine.compiler import kernel
 from .layouts import Layout, Layouts
 from .pairing import Form
 from .pieces import Piece, kinds
 from .steps import outer_sum
-from .strategy import CHANNEL_UNIT, Strategy
+from .strategy import CHANNEL_UNIT, Strategy, slide_axis
 from .tiles import covering
+
+_NONE = np.zeros((0, 2), np.int64)
 
 
 class _Destination(NamedTuple):
@@ -52,6 +54,7 @@ def _destinations(forms: list[Form], result: Layout) -> Iterator[_Destination]:
 class _Table(NamedTuple):
     offsets: np.ndarray
     tall_count: int = 0  # see `Product`
+    single_count: int = 0
 
 
 def _as_rows(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
@@ -62,16 +65,19 @@ def _as_rows(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
     return [_Table(offsets[filled], talls * tile.rows)] if len(offsets) else []
 
 
-def _as_terms(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
+def _as_terms(strategy: Strategy, offsets: np.ndarray, singles: np.ndarray = _NONE) -> list[_Table]:
     """In stretches."""
-    return list(map(_Table, np.array_split(offsets, int(strategy.stretches(len(offsets) * strategy.tile.slide)))))
+    count = int(strategy.stretches(len(offsets) * strategy.tile.slide + len(singles)))
+    stretches = zip(np.array_split(offsets, count), np.array_split(singles, count)[::-1], strict=True)
+    return [_Table(np.concatenate(both), single_count=len(both[1])) for both in stretches]
 
 
-def _slide_pitches(tile: Tile, image: Layout, weights: Layout) -> tuple[int, int, int]:
+def _slide_pitches(layouts: Layouts, image: Layout, weights: Layout) -> tuple[int, int, int]:
     """The last three fields of a `Product`."""
+    problem, tile = layouts.problem, layouts.strategy.tile
     if tile.slide == 1:
         return 0, 0, 0
-    cells, taps = image.places[-2], weights.places[-2]
+    cells, taps = (side.places[slide_axis(problem)][:: layouts.strategy.tap_spacing] for side in (image, weights))
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 
@@ -83,8 +89,10 @@ class _Writer:
         self.layouts, self.image, self.weights = layouts, image, weights
         self.tiles = strategy.tile, strategy.last_tile(problem.filters)
         right, out = (result, weights) if problem.gradient else (weights, result)
-        slide = _slide_pitches(strategy.tile, image, weights)
+        slide = _slide_pitches(layouts, image, weights)
         self.pitches = strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *slide
+        as_pixels: Callable[..., list[_Table]]
+        as_taps: Callable[..., list[_Table]]
         as_pixels, as_taps = (_as_terms, _as_rows) if problem.gradient else (_as_rows, _as_terms)
         units = np.split(channels, range(CHANNEL_UNIT, len(channels), CHANNEL_UNIT))
 
@@ -93,24 +101,32 @@ class _Writer:
             return as_pixels(strategy, layouts.pixels(image, tiles))
 
         @functools.cache
-        def taps(offsets: bytes) -> list[_Table]:
+        def taps(*tables: bytes) -> list[_Table]:
             """One order for every layout, since it decides the bits: by units of channels, then by taps."""
-            pairs = np.frombuffer(offsets, np.int64).reshape(-1, 1, 2)
-            return as_taps(strategy, np.concatenate([(pairs + unit).reshape(-1, 2) for unit in units]))
+            pairs = (np.frombuffer(offsets, np.int64).reshape(-1, 1, 2) for offsets in tables)
+            return as_taps(
+                strategy, *(np.concatenate([(some + unit).reshape(-1, 2) for unit in units]) for some in pairs)
+            )
 
         self.pixels, self.taps = pixels, taps
 
-    def products(self, pieces: tuple[Piece, ...], sums: _Destination) -> Iterator[Product]:
-        """Of one piece along each axis."""
-        tiles, chosen, cuts = zip(*pieces, strict=True)
+    def _offsets(self, chosen: Sequence[tuple[int, ...]]) -> np.ndarray:
+        """The (band, panel) offsets of each choice of one product per axis."""
         sides = [
             outer_sum([places[list(some)] for places, some in zip(side.places, chosen, strict=True)])
             for side in (self.image, self.weights)
         ]
-        offsets = np.stack(sides, axis=1)
-        band_at, panel_at = start = offsets[0] if len(offsets) else np.zeros(2, np.int64)
-        cut = cuts[-2] if self.tiles[0].slide > 1 else (0, 0)
-        pixels, taps = self.pixels(tiles), self.taps((offsets - start).tobytes())
+        return np.stack(sides, axis=1)
+
+    def products(self, pieces: tuple[Piece, ...], sums: _Destination) -> Iterator[Product]:
+        """Of one piece along each axis."""
+        tiles, chosen, cuts, singles = zip(*pieces, strict=True)
+        tables = [self._offsets(chosen)]
+        if any(singles):
+            tables.append(self._offsets([piece.singles or piece.products for piece in pieces]))
+        band_at, panel_at = start = tables[0][0] if len(tables[0]) else np.zeros(2, np.int64)
+        cut = max(cuts)  # one axis at most has any
+        pixels, taps = self.pixels(tiles), self.taps(*((table - start).tobytes() for table in tables))
         if self.layouts.problem.gradient:
             return self._stretches(taps, pixels, cut, band_at, sums.at, _Destination(panel_at, takes_base=True))
         return self._stretches(pixels, taps, cut, band_at, panel_at, sums)
@@ -136,7 +152,8 @@ class _Writer:
                 len(row_table.offsets),
                 row_table.tall_count,
                 stretch.offsets,
-                len(stretch.offsets),
+                len(stretch.offsets) - stretch.single_count,
+                stretch.single_count,
                 left_at,
                 right_at,
                 to.at,

@@ -13,19 +13,26 @@ from .._machine import cpu
 from .edges import find_edges
 from .pairing import Form, form
 from .problem import Problem
-from .tiles import Lanes, square_side, tiles
+from .tiles import LONGEST_SLIDE, Lanes, sliding_terms, square_side, tiles
 
 GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
 FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
 WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on into each other
+MORE_SINGLES = 1 / 16  # of the taps
 WIDEST_SPACING = 64
 MOST_PIECES = 256  # into which trimming may cut an image: each takes time to plan,
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 FEW_TILES = 32  # per sample. With more, paired axes would lose more by gathering in each section than they gain
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
+
+
+def slide_axis(problem: Problem) -> int:
+    """Down the image, unless the kernel is one row."""
+    last = len(problem.axes) - 1
+    return last - (problem.axes[last - 1].taps > 1)
 
 
 class Strategy(NamedTuple):
@@ -39,11 +46,20 @@ class Strategy(NamedTuple):
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
     has_tail: bool = False  # see `tails`
+    tap_spacing: int = 1  # in a term of a sliding tile. Along a row of pixels, its rows lie a vector apart
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
-        return self.paired, self.tile.slide, self.term_channels, self.trims, self.sections, self.has_tail
+        return (
+            self.paired,
+            self.tile.slide,
+            self.tap_spacing,
+            self.term_channels,
+            self.trims,
+            self.sections,
+            self.has_tail,
+        )
 
     @property
     def term_channels(self) -> int:
@@ -103,7 +119,7 @@ class Strategy(NamedTuple):
         return np.maximum(np.ceil(terms / self.depth), 1)  # an empty sum is written too
 
     def slides(self, problem: Problem, axis: int) -> bool:
-        return self.tile.slide > 1 and axis == len(problem.axes) - 2
+        return self.tile.slide > 1 and axis == slide_axis(problem)
 
     def head(self, problem: Problem) -> Problem:
         """What is left without the tail."""
@@ -135,19 +151,21 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
     return itertools.product(*options)
 
 
-def _fits(problem: Problem, tile: Tile, paired: tuple[bool, ...]) -> bool:
-    """Where each column is one filter. To slide, the taps down the image must be adjacent, and make whole terms.
-
-    At a stride, one term must hold them all.
-    """
-    if tile.slide == 1:
-        return tile.columns <= problem.filters
-    if len(problem.axes) < 3 or any(paired):
+def _may_slide(problem: Problem, way: Strategy) -> bool:
+    """The taps must be adjacent, and leave about as few singles as under any slide. At a stride, one term holds all."""
+    tile, axis, spacing = way.tile, problem.axes[slide_axis(problem)], way.tap_spacing
+    if (axis.stride, axis.dilation) != (tile.stride, 1) or any(way.paired):
         return False
-    axis = problem.axes[-2]
     if tile.stride > 1:
-        return (axis.stride, axis.dilation, axis.taps, axis.transposed) == (tile.stride, 1, tile.slide, False)
-    return axis.stride == axis.dilation == 1 and axis.taps % tile.slide == 0
+        return axis.taps == tile.slide and spacing == 1 and not axis.transposed
+    singles = {slide: len(sliding_terms(axis.taps, slide, spacing)[1]) for slide in range(2, LONGEST_SLIDE + 1)}
+    return singles[tile.slide] <= min(min(singles.values()) + MORE_SINGLES * axis.taps, axis.taps / 2)
+
+
+def _fits(problem: Problem, way: Strategy) -> bool:
+    if way.tile.slide > 1:
+        return _may_slide(problem, way)
+    return way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters  # there, each column is one filter
 
 
 def lanes_along_channels(problem: Problem) -> int:
@@ -179,10 +197,9 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
     plain = (False,) * len(problem.axes)
     if problem.groups > 1:
         for tile in tiles(Lanes.GROUPS, problem.gradient, problem.itemsize):
-            if _fits(problem, tile, plain):
-                yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
+            yield Strategy(Lanes.GROUPS, tile, plain, 1, planar=False)
     for tile in tiles(Lanes.CHANNELS, False, problem.itemsize):
-        if tile.lanes == lanes_along_channels(problem) and _fits(problem, tile, plain):
+        if tile.lanes == lanes_along_channels(problem):
             yield Strategy(Lanes.CHANNELS, tile, plain, interleaved, planar=False)
     for paired in _pairings(problem, may_pair):
         even = form(problem.axes[-1], paired[-1]).spacing == 1  # a plane's rows are evenly spaced cells
@@ -193,8 +210,9 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
             if even and planes_pay:
                 yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
-            if even and _fits(problem, tile, paired):
-                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True)
+            spacing = tile.lanes if tile.slide > 1 and slide_axis(problem) == len(problem.axes) - 1 else 1
+            if even:
+                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True, tap_spacing=spacing)
 
 
 def _repeats(problem: Problem, tile: Tile) -> list[int]:
@@ -211,8 +229,10 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     """A vector of pixels would meet padding in only some of its lanes."""
     if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
         return False
-    if way.tile.slide > 1 and (way.tile.slide != problem.axes[-2].taps or way.tile.rows > problem.axes[-2].outputs):
-        return False  # each cut of such a tile is compiled, so there should be few
+    if way.tile.slide > 1:  # each cut of such a tile is compiled, so there should be few
+        axis = problem.axes[slide_axis(problem)]
+        if way.tile.slide != axis.taps or way.tile.rows > axis.outputs:
+            return False
     edges = list(map(find_edges, problem.axes))
     pieces = math.prod((len(axis.ends) - 1) * form.slots for axis, form in zip(edges, way.forms(problem), strict=True))
     terms = problem.channels * math.prod(axis.longest_sum for axis in problem.axes)
@@ -232,7 +252,7 @@ def _sections(problem: Problem, way: Strategy) -> int:
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    for outline in _outlines(problem, may_pair):
+    for outline in (way for way in _outlines(problem, may_pair) if _fits(problem, way)):
         for repeats in _repeats(problem, outline.tile):
             whole = outline._replace(depth=_depth(problem, outline.lanes, outline.tile), repeats=repeats)
             sections = _sections(problem, whole)

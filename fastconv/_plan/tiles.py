@@ -1,5 +1,6 @@
 """The shapes of tile that fit the CPU's registers."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from enum import Enum
@@ -65,6 +66,15 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
             yield tile._replace(rows=rows, slide=slide, stride=stride)
         if not heights:
             yield tile._replace(rows=spare // 2, slide=slide)
+
+
+@functools.lru_cache(maxsize=LONGEST_SLIDE)  # those of the problem in hand
+def sliding_terms(taps: int, slide: int, spacing: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The first tap of each term of `slide` taps that lie `spacing` apart, and the single taps that are left."""
+    runs = [range(tap, taps, spacing)[:slide] for tap in range(taps) if tap // spacing % slide == 0]
+    return tuple(run[0] for run in runs if len(run) == slide), tuple(
+        tap for run in runs if len(run) < slide for tap in run
+    )
 
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:

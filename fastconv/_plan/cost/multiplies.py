@@ -11,8 +11,8 @@ from ..._kernels.tile import Tile, Vectors
 from ..._machine import cpu
 from ..edges import Edges, find_edges
 from ..problem import LEVEL1_WAY_BYTES, Problem
-from ..strategy import Strategy
-from ..tiles import Lanes, covering, vector_registers
+from ..strategy import Strategy, slide_axis
+from ..tiles import Lanes, covering, sliding_terms, vector_registers
 from .traffic import Traffic
 from .work import Work, ceil, spill, total
 
@@ -27,6 +27,19 @@ def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
     right = tile.columns * tile.slide * (element if tile.vectors & Vectors.RIGHT else 1)
     loads = (left + right + 1) / tile.slide
     return max(tile.rows * tile.columns * element / 2, loads / 2, 4.5), loads
+
+
+def _per_tap(problem: Problem, strategy: Strategy, rows: int, aligned: bool) -> Any:
+    """`per_term`, on average over whole terms and single taps."""
+    tile = strategy.tile._replace(rows=rows)
+    whole = per_term(tile, problem.itemsize, aligned)
+    if tile.slide == 1:
+        return whole
+    taps = problem.axes[slide_axis(problem)].taps
+    singles = len(sliding_terms(taps, tile.slide, strategy.tap_spacing)[1])
+    return np.average(
+        [whole, per_term(tile._replace(slide=1), problem.itemsize, aligned)], 0, [taps - singles, singles]
+    )
 
 
 def panels_worth(problem: Problem, strategy: Strategy) -> float:
@@ -93,7 +106,7 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
     aligned = strategy.lanes is not Lanes.PIXELS or problem.axes[-1].taps == 1
     talls, shorts = (count * strategy.repeats for count in covering(tile, rows))
     (tall_cycles, tall_loads), (short_cycles, short_loads) = (
-        per_term(tile._replace(rows=height), problem.itemsize, aligned) for height in (tile.rows, tile.short_rows)
+        _per_tap(problem, strategy, height, aligned) for height in (tile.rows, tile.short_rows)
     )
     share = panels_worth(problem, strategy) / ceil(problem.filters, strategy.filter_lanes)
     stretches = strategy.stretches(terms)
