@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 
 import fastconv
 from fastconv import _program
-from fastconv._plan import blocking, strategy
+from fastconv._plan import blocking, repertoire
 from fastconv._plan.choose import Choice
 from fastconv._plan.cost import prices
 from fastconv._plan.cost.model import Model
@@ -58,7 +58,7 @@ def _planned(layer: Layer, name: str, last: bool) -> tuple[Problem, Choice, tupl
 def _rivals(problem: Problem, choice: Choice, rng: np.random.Generator) -> Iterator[Choice]:
     priced = [
         (Model(problem, way, options).cycles(choice.threads), way, options)
-        for way in strategy.candidates(problem, may_pair=True)
+        for way in repertoire.candidates(problem, may_pair=True)
         for options in [blocking.candidates(problem, way)]
     ]
     for cycles, way, options in sorted(priced, key=lambda entry: entry[0].min())[:STRATEGIES]:

@@ -59,26 +59,26 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
 class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
         plans = [tables.build(*part) for part in tails.parts(problem, choice.strategy, choice.blocking)]
-        plan, workspaces = (
-            plans[0],
-            [each.integer_words * WORD_BYTES + each.scratch_size * problem.itemsize for each in plans],
-        )
         self.choice, self.paired = choice, any(choice.strategy.paired)
-        self.boxes = math.prod(span.boxes for span in plan.result.window.spans)
+        self.boxes = math.prod(span.boxes for span in plans[0].result.window.spans)
         self._plans = freeze(plans)
-        self._planned = self._plans.ctypes.data, len(plans), workspaces[0] // WORD_BYTES
         self._remembered: tuple[int, list[bytes]] = 0, []
-        main, stages = _stages(problem, plan, self.boxes)
+        main, stages = _stages(problem, plans[0], self.boxes)
         self._threads = min(choice.threads, main.jobs)
         self._rounds = []
         for code, jobs in stages:
             most = self._threads * max(1, int(CYCLES_PER_ROUND / choice.cycles * jobs))
             self._rounds += [(code, start, min(jobs, start + most)) for start in range(0, jobs, most)]
-        self._shared_bytes = plan.shared * plan.parts * plan.part_pitch * problem.itemsize
-        gap = PREFETCH_REACH * (self._threads > 1)
-        self._shared_bytes += gap
-        self._workspace_bytes = sum(workspaces) + gap
+        self._share_out(plans, problem.itemsize)
+
+    def _share_out(self, plans: list[Plan], itemsize: int) -> None:
+        """The arena's bytes. A gap follows whatever a thread writes."""
+        head, gap = plans[0], PREFETCH_REACH * (self._threads > 1)
+        workspaces = [plan.integer_words * WORD_BYTES + plan.scratch_size * itemsize for plan in plans]
+        self._planned = self._plans.ctypes.data, len(plans), workspaces[0] // WORD_BYTES
         self._header_bytes = _CLAIMED_AT + self._threads * pool.SEAT_WORDS * WORD_BYTES
+        self._shared_bytes = head.shared * (head.parts * head.part_pitch * itemsize + gap)
+        self._workspace_bytes = sum(workspaces) + gap
         self._write_header = struct.Struct(
             f"{_CALL_WORDS}q{self._header_bytes - _TASK_AT - _CALL_WORDS * WORD_BYTES}s"
         ).pack_into

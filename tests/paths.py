@@ -8,7 +8,7 @@ import numpy as np
 
 import fastconv
 from fastconv import _cutting, _operations, _program, _shortcut
-from fastconv._plan import blocking, choose, in_place, strategy
+from fastconv._plan import blocking, choose, in_place, repertoire
 from fastconv._plan.cost.model import Model
 from fastconv._plan.tiles import Lanes
 
@@ -52,7 +52,7 @@ def planner(*patches):
 @contextlib.contextmanager
 def on_path(path):
     """Wherever `path` can serve, it does, with as many axes paired as can be. Yields the strategies used."""
-    offer, pick, used = strategy.candidates, _program.choose, []
+    offer, pick, used = repertoire.candidates, _program.choose, []
 
     def candidates(problem, may_pair):
         ways = list(offer(problem, may_pair))
@@ -65,23 +65,23 @@ def on_path(path):
         return choice
 
     with planner(
-        mock.patch.object(strategy, "candidates", candidates),
+        mock.patch.object(repertoire, "candidates", candidates),
         mock.patch.object(_program, "choose", recorded),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
-        mock.patch.object(strategy, "FEWEST_VECTORS", 1),
+        mock.patch.object(repertoire, "FEWEST_VECTORS", 1),
     ):
         yield used
 
 
 def only_strategies(admits):
     """Wherever some are admitted. Enter it before `on_path`."""
-    offer = strategy.candidates
+    offer = repertoire.candidates
 
     def candidates(problem, may_pair):
         ways = list(offer(problem, may_pair))
         return list(filter(admits, ways)) or ways
 
-    return planner(mock.patch.object(strategy, "candidates", candidates))
+    return planner(mock.patch.object(repertoire, "candidates", candidates))
 
 
 def only_keeping(keeping):
@@ -109,7 +109,7 @@ def assert_no_negative_work(model, threads):
 
 def at_random(seed):
     """Any strategy and any blocking that fits in memory, however slow."""
-    rng, offer, cycles = np.random.default_rng(seed), strategy.candidates, Model.cycles
+    rng, offer, cycles = np.random.default_rng(seed), repertoire.candidates, Model.cycles
 
     def candidates(problem, may_pair):
         ways = list(offer(problem, may_pair))
@@ -123,10 +123,10 @@ def at_random(seed):
         return np.where(real < 1e30, rng.random(real.shape), real)
 
     return planner(
-        mock.patch.object(strategy, "candidates", candidates),
+        mock.patch.object(repertoire, "candidates", candidates),
         mock.patch.object(Model, "cycles", shuffled),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
-        mock.patch.multiple(strategy, FEWEST_VECTORS=1, DEPTHS=(int(rng.choice([16, 128])), 256)),
+        mock.patch.multiple(repertoire, FEWEST_VECTORS=1, DEPTHS=(int(rng.choice([16, 128])), 256)),
         mock.patch.multiple(in_place, LEAST_INSIDE=0.01, LONG_ROW=1),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
         mock.patch.object(_cutting, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),

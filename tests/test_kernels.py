@@ -14,7 +14,7 @@ from bench.layers import LAYERS
 from fastconv import reference
 from fastconv._kernels.records import INSIDE
 from fastconv._machine import cpu
-from fastconv._plan import blocking, in_place, strategy
+from fastconv._plan import blocking, in_place, repertoire
 from fastconv._plan.blocking import Keeping
 from fastconv._plan.tiles import Lanes, square_side, tiles
 
@@ -64,7 +64,7 @@ def test_sizes_around_each_tile_edge(path, rng):
         }
     )
     columns = around(*{tile.columns * (1 if path.lanes is Lanes.PIXELS else tile.lanes) for tile in shapes})
-    channels = around(square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [strategy.DEPTHS[1]]))
+    channels = around(square_side(4), cpu.LINE_BYTES // 4, *([] if groups > 1 else [repertoire.DEPTHS[1]]))
     with on_path(path) as used:
         for count in rows:
             check(layer((1, 2 * groups, 4, count + 2), (2 * groups, 2, 3, 3), groups=groups), rng)
@@ -155,7 +155,7 @@ def test_rows_with_a_tail(seed, dtype):
     """Under any blocking, each job of the tail must follow one of the head, on whichever thread that is."""
     rng, lanes = np.random.default_rng(seed), cpu.current().lanes(np.dtype(dtype).itemsize)
     batch, groups, channels, filters = map(rng.choice, [(1, 2, 5), (1, 3), (56, 64, 272), (3, 16, 43)])
-    pixels = lanes * rng.integers(1, 12) + rng.integers(1, strategy.longest_tail(lanes) + 1)
+    pixels = lanes * rng.integers(1, 12) + rng.integers(1, repertoire.longest_tail(lanes) + 1)
     case = layer((batch, groups * channels, pixels), (groups * filters, channels, 1), groups=int(groups))
     x, w, _ = case.operands(small_integers(rng, dtype))
     bias, with_tail = np.arange(groups * filters), only_strategies(lambda way: way.has_tail)
@@ -334,7 +334,7 @@ def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, sections
     paths = DENSE_PATHS + [Path(Lanes.GROUPS, False, False)] * (sections == 1)
     for path in (path for path in paths if path.paired == paired):
         alike = only_strategies(lambda way: not way.trims and way.sections == sections)
-        cuts = mock.patch.multiple(strategy, DEPTHS=(70, 70), _sections=lambda *_: sections)
+        cuts = mock.patch.multiple(repertoire, DEPTHS=(70, 70), _sections=lambda *_: sections)
         with alike, on_path(path) as used, planner(cuts):
             results.append(case.forward(x, w, bias).tobytes())
         assert path.admits(used[0])

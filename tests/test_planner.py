@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fastconv import _program
-from fastconv._plan import blocking, strategy
+from fastconv._plan import blocking, repertoire
 from fastconv._plan.cost.model import UNAFFORDABLE, Model
 
 from .cases import layer
@@ -51,4 +51,4 @@ def test_every_plan_is_affordable_and_its_work_is_counted(case):
         way = choice.strategy
         assert 0 < Model(problem, way, choice.blocking).cycles(choice.threads) < UNAFFORDABLE
         assert_no_negative_work(Model(problem, way, blocking.candidates(problem, way)), choice.threads)
-        assert way.stretches(strategy.DEPTHS[1] + 1) > 1
+        assert way.stretches(repertoire.DEPTHS[1] + 1) > 1

@@ -39,6 +39,10 @@ class Blocking(NamedTuple):
     parts: Any
     keeping: Any
 
+    def kept(self, problem: Problem, panel: Any, block: Any, blocks: Any) -> Any:
+        """The room that weights take in each thread's scratch, given that of a panel and of a block."""
+        return np.choose(self.keeping, [block if problem.gradient else panel, block * blocks, 0, 0])
+
     def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
         def value(field: Any) -> int:
             return int(np.broadcast_to(field, shape).flat[index])

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from . import blocking, strategy
+from . import blocking, repertoire
 from .blocking import Blocking
 from .cost.model import Model
 from .cost.multiplies import average_pieces, panels_worth, per_term
@@ -75,7 +75,7 @@ def _finalists(problem: Problem, may_pair: bool, like: Strategy | None = None) -
 
     Given `like`, they are drawn from those that give the same bits.
     """
-    ways = list(strategy.candidates(problem, may_pair))
+    ways = list(repertoire.candidates(problem, may_pair))
     if like:
         ways = [way._replace(depth=like.depth) for way in ways if way.arithmetic == like.arithmetic] or [like]
     best: dict[tuple[Lanes, int, bool], tuple[float, Strategy]] = {}

@@ -12,7 +12,7 @@ from .._machine import cpu
 from .edges import Edges, find_edges
 from .pairing import Form
 from .problem import LEVEL1_WAY_BYTES, Problem, Strides
-from .strategy import Strategy, slide_axis
+from .strategy import Strategy
 from .tiles import Lanes
 
 FEW_CHANNELS = 4  # so many planes can be read side by side without crowding the cache's sets
@@ -68,7 +68,7 @@ def _copy_pays(problem: Problem, strategy: Strategy, pitch: int, count: int) -> 
 def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Along groups: whether the cells that a tile reads fall in one or two of the cache's sets."""
     return problem.crowds(strides.axes[-1], sets=2) or (
-        strategy.tile.slide > 1 and problem.crowds(strides.axes[slide_axis(problem)], sets=1)
+        strategy.tile.slide > 1 and problem.crowds(strides.axes[problem.slide_axis], sets=1)
     )
 
 

@@ -73,6 +73,12 @@ class Problem(NamedTuple):
         inputs, outputs = math.prod(axis.inputs for axis in self.axes), math.prod(axis.outputs for axis in self.axes)
         return self.groups * (self.channels * inputs + self.filters * outputs) * self.itemsize
 
+    @property
+    def slide_axis(self) -> int:
+        """Along which a tile may slide: down the image, unless the kernel is one row."""
+        last = len(self.axes) - 1
+        return last - (self.axes[last - 1].taps > 1)
+
     def crowds(self, pitch: int, sets: int) -> bool:
         """Whether elements that lie `pitch` apart all fall in at most so many of level 1's sets."""
         return pitch * self.itemsize % (LEVEL1_WAY_BYTES // sets) == 0

@@ -14,7 +14,7 @@ from .layouts import Layout, Layouts
 from .pairing import Form
 from .pieces import Piece, kinds
 from .steps import outer_sum
-from .strategy import CHANNEL_UNIT, Strategy, slide_axis
+from .strategy import CHANNEL_UNIT, Strategy
 from .tiles import covering
 
 _NONE = np.zeros((0, 2), np.int64)
@@ -77,7 +77,7 @@ def _slide_pitches(layouts: Layouts, image: Layout, weights: Layout) -> tuple[in
     problem, tile = layouts.problem, layouts.strategy.tile
     if tile.slide == 1:
         return 0, 0, 0
-    cells, taps = (side.places[slide_axis(problem)][:: layouts.strategy.tap_spacing] for side in (image, weights))
+    cells, taps = (side.places[problem.slide_axis][:: layouts.strategy.tap_spacing] for side in (image, weights))
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 

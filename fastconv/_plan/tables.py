@@ -11,8 +11,9 @@ from .layouts import Layout, Layouts
 from .ports import build_port
 from .problem import Problem
 from .products import build_recipes
+from .repertoire import largest_divisor
 from .scratch import Scratch
-from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
+from .strategy import CHANNEL_UNIT, Strategy
 from .tiles import Lanes
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache
@@ -64,7 +65,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     filter_blocks = -(-problem.filters // blocking.filter_span)
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
     resident, current = blocking.keeping == Keeping.ALL, blocking.keeping == Keeping.CURRENT
-    kept = resident * block_count * block_size + current * (block_size if problem.gradient else panel_pitch)
+    kept = int(blocking.kept(problem, panel_pitch, block_size, block_count))
     sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
     bias_at = scratch.take(panels * strategy.panel_width)
     band_at, panels_at = scratch.take(band_size), scratch.take(kept)

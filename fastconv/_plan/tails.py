@@ -8,7 +8,8 @@ from .._axis import Axis
 from .._kernels.tile import Tile, Vectors
 from .blocking import Blocking, Keeping
 from .problem import Problem
-from .strategy import DEPTHS, Strategy, lanes_along_channels
+from .repertoire import DEPTHS, lanes_along_channels
+from .strategy import Strategy
 from .tiles import Lanes
 
 Part = tuple[Problem, Strategy, Blocking]

@@ -86,7 +86,7 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
         "shared line": sizes.block * sizes.is_shared * np.minimum(sizes.boxes, threads),
         "level 3 line": sizes.block * spill(sizes.kept, sizes.level2),
     }
-    # Threads that share a sample pass the lines between them to and fro: in place, with each stretch.
+    # Threads that share a sample pass the lines between their boxes to and fro, and in place do so with each stretch.
     problem, batch = sizes.problem, sizes.problem.axes[0].outputs
     contended = traffic.result_in_place & (sizes.boxes <= threads) & (sizes.boxes > batch)
     splits_planes = (sizes.boxes > batch) & (batch < threads and problem.result.axes[-1] == 1)

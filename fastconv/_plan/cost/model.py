@@ -29,7 +29,7 @@ class Model:
     def work(self, threads: int) -> Work:
         """That of the thread that finishes last."""
         jobs, work = (gradient if self.sizes.problem.gradient else correlation).count(self.sizes, threads)
-        for tail in self._tails:
+        for tail in self._tails:  # the head has just fetched its weights
             work = total((1, work), (1, correlation.count(tail, threads)[1] | {"level 3 weights line": 0}))
         work["round"] = self.sizes.is_shared * threads
         share = (ceil(jobs, threads) + UNEVEN * (threads > 1)) / jobs

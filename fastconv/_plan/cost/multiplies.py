@@ -11,7 +11,7 @@ from ..._kernels.tile import Tile, Vectors
 from ..._machine import cpu
 from ..edges import Edges, find_edges
 from ..problem import LEVEL1_WAY_BYTES, Problem
-from ..strategy import Strategy, slide_axis
+from ..strategy import Strategy
 from ..tiles import Lanes, covering, sliding_terms, vector_registers
 from .traffic import Traffic
 from .work import Work, ceil, spill, total
@@ -35,7 +35,7 @@ def _per_tap(problem: Problem, strategy: Strategy, rows: int, aligned: bool) -> 
     whole = per_term(tile, problem.itemsize, aligned)
     if tile.slide == 1:
         return whole
-    taps = problem.axes[slide_axis(problem)].taps
+    taps = problem.axes[problem.slide_axis].taps
     singles = len(sliding_terms(taps, tile.slide, strategy.tap_spacing)[1])
     return np.average(
         [whole, per_term(tile._replace(slide=1), problem.itemsize, aligned)], 0, [taps - singles, singles]
@@ -113,10 +113,13 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
     vectors = rows * strategy.repeats * vector_registers(tile.lanes, problem.itemsize)
     split = aligned and tile.vectors & Vectors.LEFT and (cpu.current().vector_bytes - NUMPY_ALIGNMENT) / cpu.LINE_BYTES
     targets = 1 if problem.gradient else 1 + 0.25 * sum(strategy.paired)  # gathering costs less than storing
+    # Such a tile loads a vector for each multiply. A gradient has no better one to prefer.
+    is_unshared = tile.columns == tile.slide == 1 and Vectors.LEFT in Vectors(tile.vectors) and not problem.gradient
     work = {
         "call": stretches,
         "piece": stretches * strategy.trims,
         "narrow term": terms * (talls + shorts) * tile.is_narrow,
+        "unshared term": terms * (talls + shorts) * is_unshared * (1 if aligned else 3),
         "tile": (talls + shorts) * stretches,
         "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
         "tile load": share * terms * (talls * tall_loads + shorts * short_loads),

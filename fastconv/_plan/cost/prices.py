@@ -16,6 +16,7 @@ _PRICES = {
     "tile": (11.0, 8.0),
     "tile store": (1.5, 1.2),
     "narrow term": (1.1, 0.52),
+    "unshared term": (0.3, 1.0),
     "split load": (0.39, 0.22),
     "lane sum": (4.5, 3.0),
     # Driving, moving and transforming.

@@ -11,7 +11,7 @@ from ..blocking import Blocking
 from ..movers import Mover, Way, choose_mover
 from ..pairing import sharing
 from ..problem import Problem, Strides
-from ..strategy import CHANNEL_UNIT, Strategy, slide_axis
+from ..strategy import CHANNEL_UNIT, Strategy
 from ..tiles import Lanes, square_side
 from .work import Work, ceil, spill
 
@@ -188,7 +188,7 @@ class Traffic:
         """A sliding tile's boxes may reach far beyond the array, and nothing is moved there."""
         if self.strategy.tile.slide == 1:
             return work
-        tiles, extent = self.forms[slide_axis(self.problem)].tiles, self.box[slide_axis(self.problem)]
+        tiles, extent = self.forms[self.problem.slide_axis].tiles, self.box[self.problem.slide_axis]
         share = tiles / (ceil(tiles, extent) * extent)
         return {kind: count * share for kind, count in work.items()}
 
