@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.contenders import Work, public_call
-from bench.layers import LAYERS, PASSES, Layer
+from bench.layers import LAYERS, PASSES, Layer, parse_layer
 
 TURN_SECONDS = 0.01
 FIRST_STEP = """
@@ -34,6 +34,8 @@ FAMILIES = {
     "depthwise, channels last": ("depthwise 3x3", 2, True, "float32"),
     "plane": ("image filter 5x5", 1, False, "float32"),
     "signal": ("audio 1d", 1, False, "float32"),
+    "tail": ("1x1 on 7x7", 2, False, "float32"),
+    "sliding along a signal": ("long filter", 1, False, "float32"),
     "volume": ("volume 3x3x3", 1, False, "float32"),
 }
 
@@ -59,7 +61,10 @@ def _start_up(package: ModuleType) -> Callable[[], Any]:
     )
 
 
-_BY_NAME = {layer.name: layer for layer in LAYERS}
+_BY_NAME = {layer.name: layer for layer in LAYERS} | {
+    "1x1 on 7x7": parse_layer("x=1,1024,7,7 w=512,1024,1,1"),
+    "long filter": parse_layer("x=1,1,500000 w=1,1,101"),
+}
 ROWS = {
     f"{layer} ({family}), {name}": Row(partial(_layer_call, _BY_NAME[layer].with_batch(batch), name, last, dtype))
     for family, (layer, batch, last, dtype) in FAMILIES.items()

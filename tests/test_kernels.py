@@ -342,6 +342,25 @@ def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, sections
     assert len(results) > len(set(results)) == 1
 
 
+@pytest.mark.parametrize(
+    ("case", "admits"),
+    [
+        (layer((5, 320, 49), (20, 320, 1)), lambda way: way.has_tail),
+        (layer((5, 3, 700), (2, 3, 101)), lambda way: way.tile.slide == 3 and way.tap_spacing > 1),
+    ],
+    ids=["tail", "single taps"],
+)
+def test_tails_and_single_taps_give_the_same_bits_under_any_tile_and_batch(case, admits, rng):
+    (x, w, _), results = case.operands(normal(rng)), set()
+    for tile, batch in itertools.product(tiles(Lanes.PIXELS, False, 4), (1, 5)):
+        only_this = only_strategies(lambda way, tile=tile: admits(way) and way.tile == tile and way.sections == 1)
+        with only_this, on_path(Path(Lanes.PIXELS, False, True)) as used:
+            first = case.forward(x[:batch], w)[0]
+        if used[0].tile == tile and admits(used[0]) and used[0].sections == 1:
+            results.add((tile, first.tobytes()))
+    assert len(results) > len({bits for _, bits in results}) == 1
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("taps", range(2, 15))
 def test_filters_of_every_height(taps, dtype, rng):
@@ -353,7 +372,7 @@ def test_filters_of_every_height(taps, dtype, rng):
 
 
 @pytest.mark.parametrize("lanes", [Lanes.PIXELS, Lanes.GROUPS], ids=["pixels", "groups"])
-@pytest.mark.parametrize("kernel", [(32,), (47,), (301,), (1, 31), (17, 2), (1, 1, 35)], ids=str)
+@pytest.mark.parametrize("kernel", [(32,), (47,), (301,), (1, 31), (17, 2), (1, 1, 37)], ids=str)
 def test_sliding_along_a_row_and_with_single_taps_left_over(kernel, lanes, rng):
     sliding = only_strategies(lambda way: way.tile.slide > 1 and way.lanes is lanes)
     with sliding, recorded_plans() as plans, every_kernel_guarded(at_end=True):

@@ -21,7 +21,7 @@ LAYERS = {
     "volume": layer((2, 8, 6, 5, 8), (8, 4, 3, 3, 3), padding=1, groups=2),
     "depthwise": layer((2, 4, 17, 18), (4, 1, 3, 5), padding="same", groups=4),
     "signal": layer((2, 4, 300), (4, 1, 37), padding="same", groups=4),
-    "tail": layer((2, 128, 7, 7), (20, 128, 1, 1)),
+    "tail": layer((2, 256, 7, 7), (20, 128, 1, 1), groups=2),
     "pointwise": layer((2, 64, 5, 9), (24, 32, 1, 1), groups=2),
 }
 every_layer = pytest.mark.parametrize("case", LAYERS.values(), ids=LAYERS)
