@@ -58,7 +58,7 @@ def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage
 
 class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
-        plans = [tables.build(*part) for part in tails.parts(problem, choice.strategy, choice.blocking)]
+        plans = [tables.build(*draft) for draft in tails.drafts(problem, choice.strategy, choice.blocking)]
         self.choice, self.paired = choice, any(choice.strategy.paired)
         self.boxes = math.prod(span.boxes for span in plans[0].result.window.spans)
         self._plans = freeze(plans)

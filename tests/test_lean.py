@@ -1,16 +1,18 @@
 import contextlib
 import gc
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import fastconv
 from fastconv import _program
-from fastconv._machine import compiler
+from fastconv._machine import compiler, cpu
+from fastconv._plan.cost import prices
 
 from .cases import layer
-from .paths import PATHS, forget_plans, on_path, only_strategies, threads
+from .paths import PATHS, forget_plans, on_path, only_strategies, planner, threads
 
 MB = 2**20
 
@@ -78,6 +80,14 @@ def test_scratch_is_bounded_whatever_the_geometry(case, y_shape):
 def test_planning_a_long_trimmed_signal_is_lean():
     with only_strategies(lambda way: way.trims):
         assert_lean(layer((1, 1, 2**22), (1, 1, 3), padding=1), (1, 1, 2**22))
+
+
+def test_a_tail_is_lean_though_it_holds_all_channels_at_once():
+    """Left to itself, the head would put as many samples as it can in a box."""
+    x, w = np.ones((150, 16384, cpu.current().lanes(8) + 1)), np.ones((2, 16384, 1))
+    large_boxes = mock.patch.dict(prices.current(), job=1e9)
+    with only_strategies(lambda way: way.has_tail and way.sections > 1), planner(large_boxes), threads(1):
+        assert extra_memory(lambda: fastconv.conv1d(x, w)) <= 16 * MB + 8 * w.nbytes
 
 
 def test_repairing_non_finite_results_is_lean():

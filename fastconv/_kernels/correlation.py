@@ -136,19 +136,22 @@ def _add_block(job: Job, visit: int) -> None:
 
 @inlined
 def _tail_number(head: Plan, number: int) -> int:
-    """Of the job that follows this one of the head. Negative unless its box ends a row."""
+    """The number of the tail's job that follows this job of the head, or -1: only a row's last box has one."""
     box, block = divmod(number, head.blocks // head.channel_blocks)
-    row, place = divmod(box + 1, head.result.window.spans[1].boxes)
-    return -1 if place else (row - 1) * (head.blocks // head.channel_blocks) + block
+    rows_done, boxes_done = divmod(box + 1, head.result.window.spans[1].boxes)
+    return -1 if boxes_done else (rows_done - 1) * (head.blocks // head.channel_blocks) + block
 
 
 def build_correlate() -> Callable[..., None]:
     def correlate(task: Task, number: int, workspace: Integers, fresh: int) -> None:
-        """One box of the result, for one block's filters, summed over the sections of their channels."""
-        for part in range(task.plan_count):
-            job, plan = open_job(task, workspace, fresh, part), task.plans[part]
-            row, column = divmod(_tail_number(task.plans[0], number) if part else number, plan.filter_blocks)
-            for section in range(plan.channel_blocks if row >= 0 else 0):
+        """One box of the result, for one block's filters, summed over the sections of their channels; then any tail."""
+        for is_tail in range(task.plan_count):
+            job, plan = open_job(task, workspace, fresh, is_tail), task.plans[is_tail]
+            own_number = _tail_number(task.plans[0], number) if is_tail else number
+            if own_number < 0:
+                return
+            row, column = divmod(own_number, plan.filter_blocks)
+            for section in range(plan.channel_blocks):
                 _add_block(job, (row * plan.channel_blocks + section) * plan.filter_blocks + column)
 
     return correlate

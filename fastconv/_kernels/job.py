@@ -37,8 +37,8 @@ class Block(NamedTuple):
 
 
 @inlined
-def open_job(task: Task, workspace: Integers, fresh: int, part: int = 0) -> Job:
-    plan, workspace = task.plans[part], workspace + part * task.tail_at
+def open_job(task: Task, workspace: Integers, fresh: int, is_tail: int = 0) -> Job:
+    plan, workspace = task.plans[is_tail], workspace + is_tail * task.tail_at
     scratch = recast(workspace + plan.integer_words, task.shared)
     if fresh:  # lanes that nothing fills must not hold NaNs, or slow subnormals, from another call
         clear(workspace, plan.integer_words)

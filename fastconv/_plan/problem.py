@@ -75,7 +75,7 @@ class Problem(NamedTuple):
 
     @property
     def slide_axis(self) -> int:
-        """Along which a tile may slide: down the image, unless the kernel is one row."""
+        """Along which a tile may slide: the last but one, or the last if that one has a single tap."""
         last = len(self.axes) - 1
         return last - (self.axes[last - 1].taps > 1)
 

@@ -66,7 +66,7 @@ def _as_rows(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
 
 
 def _as_terms(strategy: Strategy, offsets: np.ndarray, singles: np.ndarray = _NONE) -> list[_Table]:
-    """In stretches."""
+    """In stretches. Those with more terms get fewer single taps."""
     count = int(strategy.stretches(len(offsets) * strategy.tile.slide + len(singles)))
     stretches = zip(np.array_split(offsets, count), np.array_split(singles, count)[::-1], strict=True)
     return [_Table(np.concatenate(both), single_count=len(both[1])) for both in stretches]

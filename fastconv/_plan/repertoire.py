@@ -9,7 +9,7 @@ from .._machine import cpu
 from .edges import find_edges
 from .pairing import form
 from .problem import Problem
-from .strategy import CHANNEL_UNIT, Strategy
+from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
 from .tiles import LONGEST_SLIDE, Lanes, sliding_terms, square_side, tiles
 
 GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
@@ -22,10 +22,6 @@ MOST_PIECES = 256  # into which trimming may cut an image: each takes time to pl
 MOST_TRIMMED_TERMS = 2**17  # and a table of its own
 FEW_TILES = 32  # per sample. With more, paired axes would lose more by gathering in each section than they gain
 FEWEST_VECTORS = 6  # of channels; with fewer, adding up the lanes would dominate a large batch
-
-
-def largest_divisor(number: int, most: int) -> int:
-    return max(count for count in range(1, most + 1) if number % count == 0)
 
 
 def _depth(problem: Problem, lanes: Lanes, tile: Tile) -> int:
@@ -77,6 +73,7 @@ def longest_tail(lanes: int) -> int:
 
 
 def _may_have_tail(problem: Problem, way: Strategy) -> bool:
+    """Only short rows get one, since the nominal problem rounds long ones to whole vectors."""
     row, lanes = problem.axes[-1], way.tile.lanes
     is_one_row = len(problem.axes) == 2 and row.is_identity and problem.result.axes[-1] == 1
     is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= longest_tail(lanes)
@@ -150,7 +147,8 @@ def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
         for repeats in _repeats(problem, outline.tile):
             whole = outline._replace(depth=_depth(problem, outline.lanes, outline.tile), repeats=repeats)
             sections = _sections(problem, whole)
-            depth = whole.depth if problem.channels < CHANNEL_UNIT else DEPTHS[1]  # many sections take a stretch each
+            # Each section ends a stretch. Where sections can be many, two stretches each would round too much.
+            depth = whole.depth if problem.channels < CHANNEL_UNIT else DEPTHS[1]
             for way in [whole] + [whole._replace(sections=sections, depth=depth)] * (sections > 1):
                 yield way
                 if _may_trim(problem, way):

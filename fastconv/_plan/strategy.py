@@ -14,6 +14,10 @@ WIDE_ROW = 3  # vectors. Such rows gain more by being aligned than by running on
 CHANNEL_UNIT = 16  # a span of channels is whole cache lines and whole vectors
 
 
+def largest_divisor(number: int, most: int) -> int:
+    return max(count for count in range(1, most + 1) if number % count == 0)
+
+
 class Strategy(NamedTuple):
     lanes: Lanes
     tile: Tile

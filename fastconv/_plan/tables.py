@@ -11,9 +11,8 @@ from .layouts import Layout, Layouts
 from .ports import build_port
 from .problem import Problem
 from .products import build_recipes
-from .repertoire import largest_divisor
 from .scratch import Scratch
-from .strategy import CHANNEL_UNIT, Strategy
+from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
 from .tiles import Lanes
 
 CHUNK_CELLS = 256  # weights packed at once: enough to pay for the call, few enough for the level 1 cache

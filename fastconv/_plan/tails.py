@@ -1,4 +1,4 @@
-"""Parts a short row of pixels into whole vectors and a *tail*, which is summed along channels by a plan of its own.
+"""Splits a short row of pixels into whole vectors and a *tail*, which is summed along channels by a plan of its own.
 
 A 7x7 map fills three vectors of 16 and one lane of a fourth. Each job of the tail follows the head's job for the
 same filters, and so finds their weights in the cache.
@@ -12,10 +12,11 @@ from .repertoire import DEPTHS, lanes_along_channels
 from .strategy import Strategy
 from .tiles import Lanes
 
-Part = tuple[Problem, Strategy, Blocking]
+Draft = tuple[Problem, Strategy, Blocking]  # all that a plan is built from
 
 
-def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Part:
+def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Draft:
+    """With the head's samples per box and filters per block, and one box per row: the kernel pairs their jobs so."""
     (batch, row), (rows, columns, *_) = problem.axes, strategy.tile
     pixels = row.outputs % strategy.row_pixels
     image, result = (
@@ -31,7 +32,7 @@ def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Part:
     )
 
 
-def parts(problem: Problem, strategy: Strategy, blocking: Blocking) -> list[Part]:
+def drafts(problem: Problem, strategy: Strategy, blocking: Blocking) -> list[Draft]:
     """The head, which is usually the whole, and any tail."""
     head = strategy.head(problem), strategy, blocking
     return [head, _tail(problem, strategy, blocking)] if strategy.has_tail else [head]

@@ -68,7 +68,7 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
             yield tile._replace(rows=spare // 2, slide=slide)
 
 
-@functools.lru_cache(maxsize=LONGEST_SLIDE)  # those of the problem in hand
+@functools.lru_cache(maxsize=2 * LONGEST_SLIDE)  # those of the problem in hand, at both spacings
 def sliding_terms(taps: int, slide: int, spacing: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The first tap of each term of `slide` taps that lie `spacing` apart, and the single taps that are left."""
     runs = [range(tap, taps, spacing)[:slide] for tap in range(taps) if tap // spacing % slide == 0]

@@ -24,7 +24,7 @@ UNEVEN = 0.15  # of a job: threads start late, and do not end together
 
 class Model:
     def __init__(self, problem: Problem, strategy: Strategy, blocking: Blocking) -> None:
-        self.sizes, *self._tails = (Sizes(*part) for part in tails.parts(problem, strategy, blocking))
+        self.sizes, *self._tails = (Sizes(*draft) for draft in tails.drafts(problem, strategy, blocking))
 
     def work(self, threads: int) -> Work:
         """That of the thread that finishes last."""
@@ -41,8 +41,9 @@ class Model:
     def cycles(self, threads: int) -> np.ndarray:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
         sizes, problem = self.sizes, self.sizes.problem
-        scratch, weights = sizes.scratch * LINE_BYTES, problem.weight_count * problem.itemsize
-        shared = (sizes.weights * LINE_BYTES + PART_GAP_BYTES) * sizes.blocking.parts * sizes.is_shared
+        scratch = sum(each.scratch for each in (sizes, *self._tails)) * LINE_BYTES
+        weights, gap = problem.weight_count * problem.itemsize, PART_GAP_BYTES * problem.gradient
+        shared = (sizes.weights * LINE_BYTES + gap) * sizes.blocking.parts * sizes.is_shared
         excess = np.maximum(scratch / SCRATCH_BYTES, shared / (SHARED_SPARE_BYTES + SHARED_WEIGHTS * weights))
         thrift = 1 + THRIFT * np.maximum(scratch + shared / threads - FREE_BYTES - FREE_WEIGHTS * weights, 0)
         return np.where(excess > 1, UNAFFORDABLE * excess, self.time(threads) * thrift)

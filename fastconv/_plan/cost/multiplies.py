@@ -17,6 +17,7 @@ from .traffic import Traffic
 from .work import Work, ceil, spill, total
 
 NUMPY_ALIGNMENT = 16  # bytes. In place, wider vectors often straddle two cache lines
+UNALIGNED_TERMS = 3  # what an unshared term is worth if each of its loads straddles two
 
 
 @functools.cache
@@ -119,7 +120,7 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
         "call": stretches,
         "piece": stretches * strategy.trims,
         "narrow term": terms * (talls + shorts) * tile.is_narrow,
-        "unshared term": terms * (talls + shorts) * is_unshared * (1 if aligned else 3),
+        "unshared term": terms * (talls + shorts) * is_unshared * (1 if aligned else UNALIGNED_TERMS),
         "tile": (talls + shorts) * stretches,
         "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
         "tile load": share * terms * (talls * tall_loads + shorts * short_loads),
