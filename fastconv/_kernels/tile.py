@@ -177,7 +177,7 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         ):
             factors = left_value(row * stride + tap), right_value(column, tap)
             total = emitter.multiply_add(*factors, builder.extract_value(totals, (row, column)))
-            if slide > 1:  # left to itself, LLVM would load every row first, and spill
+            if taps > 1:  # left to itself, LLVM would load every row first, and spill
                 total = emitter.pinned(total)
             elif sums.tile.is_narrow and cpu.current().fused:  # or sum into each broadcast's register, and spill
                 total = emitter.pinned(total, *factors)
