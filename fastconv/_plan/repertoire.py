@@ -55,7 +55,7 @@ def _may_slide(problem: Problem, way: Strategy) -> bool:
 def _fits(problem: Problem, way: Strategy) -> bool:
     if way.tile.slide > 1:
         return _may_slide(problem, way)
-    return way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters  # there, each column is one filter
+    return way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters  # else a column is one filter
 
 
 def lanes_along_channels(problem: Problem) -> int:

@@ -18,10 +18,9 @@ Draft = tuple[Problem, Strategy, Blocking]  # all that a plan is built from
 def _tail(problem: Problem, strategy: Strategy, blocking: Blocking) -> Draft:
     """With the head's samples per box and filters per block, and one box per row: the kernel pairs their jobs so."""
     (batch, row), (rows, columns, *_) = problem.axes, strategy.tile
-    pixels = row.outputs % strategy.row_pixels
-    image, result = (
-        side._replace(start=(row.outputs - pixels) * side.axes[-1]) for side in (problem.image, problem.result)
-    )
+    first = strategy.head(problem).axes[-1].outputs
+    pixels = row.outputs - first
+    image, result = (side._replace(start=first * side.axes[-1]) for side in (problem.image, problem.result))
     tile = Tile(
         min(rows, pixels * batch.outputs), columns, lanes_along_channels(problem), int(Vectors.LEFT | Vectors.RIGHT)
     )

@@ -72,9 +72,9 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
 def sliding_terms(taps: int, slide: int, spacing: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The first tap of each term of `slide` taps that lie `spacing` apart, and the single taps that are left."""
     runs = [range(tap, taps, spacing)[:slide] for tap in range(taps) if tap // spacing % slide == 0]
-    return tuple(run[0] for run in runs if len(run) == slide), tuple(
-        tap for run in runs if len(run) < slide for tap in run
-    )
+    firsts = tuple(run[0] for run in runs if len(run) == slide)
+    singles = tuple(tap for run in runs if len(run) < slide for tap in run)
+    return firsts, singles
 
 
 def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
