@@ -153,12 +153,16 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
         left_offset, right_offset = (builder.load(emitter.at(term, side)) for side in range(2))
 
         @functools.cache
+        def cell_at(row: int) -> Any:
+            """A sliding tile steps from cell to cell: it has too many to keep the address of each."""
+            if slide == 1 or row == 0:
+                return emitter.at(starts[row], left_offset)
+            back, pitch = (stride, row_pitch) if row >= stride else (1, phase_pitch)
+            return emitter.at(emitter.opaque(cell_at(row - back)), pitch)
+
+        @functools.cache
         def left_value(row: int) -> Any:
-            down, phase = divmod(row, stride)
-            start = (
-                emitter.step(emitter.step(starts[0], phase_pitch, phase), row_pitch, down) if slide > 1 else starts[row]
-            )
-            return emitter.read(Vectors.LEFT, emitter.at(start, left_offset))
+            return emitter.read(Vectors.LEFT, cell_at(row))
 
         @functools.cache
         def right_value(column: int, tap: int) -> Any:

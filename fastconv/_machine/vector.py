@@ -67,6 +67,10 @@ class Emitter:
         operands = f"={register},0,{f'{register},' * len(kept)}~{{memory}}"
         return self.builder.asm(prototype, "", operands, [value, *kept], side_effect=True)
 
+    def opaque(self, pointer: Any) -> Any:
+        """`pointer`, with its origin hidden, so that LLVM cannot work out what follows from it ahead. Emits nothing."""
+        return self.builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], side_effect=False)
+
     def one_nan(self, value: Any) -> Any:
         """`value`, with every bit of a NaN set."""
         builder, bits = self.builder, ir.VectorType(ir.IntType(self.bits), self.lanes)

@@ -68,9 +68,11 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     boxes = np.ones((1, 0), np.int64)
     for axis, form in reversed(list(enumerate(forms))):
         unit = max(form.spacing, row if axis == len(forms) - 1 else 1)
-        extents = np.minimum(_even_cuts(form.tiles, unit, most, growth), form.tiles)
-        if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows
-            extents = _even_cuts(form.tiles, strategy.tile.rows * strategy.tap_spacing, most, growth)
+        may_end_early = True
+        if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows, but the last may step back
+            unit = strategy.tile.rows * strategy.tap_spacing
+            may_end_early = strategy.tile.rows == unit <= form.tiles and in_place.may_repeat_pixels(problem, strategy)
+        extents = _even_cuts(form.tiles, unit, most, growth).clip(1, form.tiles if may_end_early else None)
         boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
         sizes = boxes.prod(axis=1)
         boxes = boxes[sizes <= max(most, sizes.min())]

@@ -20,7 +20,7 @@ FEW_PANELS = 2  # a copy of crowded planes pays for itself once more than these 
 MANY_PANELS = 16  # and one of any large planes
 LEAST_INSIDE = 0.4  # of the boxes. Stepping back has a cost, which fewer would not repay
 LONG_ROW = 1024  # pixels. Cutting shorter rows, to part them from their padding, costs more than a copy
-MOST_OVERLAP = 1.15
+MOST_OVERLAP = 1.15  # of rows that in a copy could run on into each other
 
 
 def is_compact(problem: Problem, strides: Strides) -> bool:
@@ -28,7 +28,7 @@ def is_compact(problem: Problem, strides: Strides) -> bool:
     return strides.channel == 1 and strides.axes[-1] * problem.itemsize <= 2 * cpu.LINE_BYTES
 
 
-def _may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
+def may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
     """An output of one stretch is stored and never added to, so two boxes, or two threads, may both compute it."""
     terms = problem.channels * problem.taps / strategy.term_channels
     return not problem.gradient and strategy.sections == strategy.stretches(terms) == 1
@@ -43,16 +43,17 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
     if strategy.lanes is not Lanes.PIXELS:
         return True
     covered = box[-1] + -box[-1] % strategy.tile.lanes
-    one_tile = (math.prod(box[:-1]) == 1) & (strategy.tile.short_rows > 1 and not problem.gradient)
-    safe = _may_repeat_pixels(problem, strategy) or one_tile
-    return (covered == box[-1]) | safe & (box[-1] > strategy.tile.lanes) & (covered <= MOST_OVERLAP * box[-1])
+    one_row = math.prod(box[:-1]) == 1
+    safe = may_repeat_pixels(problem, strategy) or one_row & (strategy.tile.short_rows > 1 and not problem.gradient)
+    pays = one_row | (strategy.tile.slide > 1) | (covered <= MOST_OVERLAP * box[-1])
+    return (covered == box[-1]) | safe & pays & (box[-1] > strategy.tile.lanes)
 
 
 def _covers(problem: Problem, strategy: Strategy, outputs: int, form: Form, extent: Any) -> Any:
     """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
     if strategy.trims_boxes:
         return True
-    fits = extent <= form.tiles if _may_repeat_pixels(problem, strategy) else form.tiles % extent == 0
+    fits = extent <= form.tiles if may_repeat_pixels(problem, strategy) else form.tiles % extent == 0
     return fits & (outputs % form.output_step == 0)
 
 
@@ -76,7 +77,7 @@ def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
     """Of a result along filters. All a gradient's tiles read it, and each stretch of a long sum adds to it."""
     if problem.gradient:
         return is_compact(problem, problem.result)
-    return not problem.crowds(problem.result.axes[-1], sets=4) or _may_repeat_pixels(problem, strategy)
+    return not problem.crowds(problem.result.axes[-1], sets=4) or may_repeat_pixels(problem, strategy)
 
 
 def _suits_image(problem: Problem, strategy: Strategy) -> bool:

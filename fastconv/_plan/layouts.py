@@ -16,7 +16,7 @@ from .problem import Problem
 from .scratch import Scratch
 from .steps import BLOCK, Leg, Transform, outer_sum, row_major
 from .strategy import Strategy
-from .tiles import Lanes
+from .tiles import Lanes, column_starts
 
 
 class Layout(NamedTuple):
@@ -209,6 +209,9 @@ class Layouts:
         tile, (starts, pitches, _) = self.strategy.tile, self._grid(image)
         if self.strategy.lanes is not Lanes.PIXELS:
             starts = list(map(np.array, tiles))
+        if tile.slide > 1:
+            rows = starts[self.problem.slide_axis]
+            starts[self.problem.slide_axis] = rows[outer_sum([column_starts(tile, len(rows)), np.arange(tile.rows)])]
         table = [
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
             for side in (image.tile_pitches, pitches)

@@ -15,7 +15,7 @@ from .edges import Edges, find_edges
 from .layouts import Layouts
 from .pairing import Form
 from .steps import transposed
-from .tiles import sliding_terms
+from .tiles import column_starts, sliding_terms
 
 
 class Piece(NamedTuple):
@@ -55,7 +55,7 @@ def _trimmed_columns(axis: Axis, form: Form, box: range, tile: Tile) -> Iterator
         top = form.products[0].cells[0][0] + (box.start + row) * tile.stride
         return min(max(-top, 0), tile.cells), min(max(top + tile.cells - axis.inputs, 0), tile.cells)
 
-    for key, group in itertools.groupby(range(0, len(box), tile.rows), cut):
+    for key, group in itertools.groupby(column_starts(tile, len(box)).tolist(), cut):
         rows = list(group)
         yield Piece(range(rows[0], rows[-1] + tile.rows), (0,), key)
 

@@ -26,7 +26,9 @@ def pays(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     if problem.gradient or strategy.repeats > 1:
         return False
     slides = strategy.tile.slide > 1 and problem.channels == 1
-    return (slides or problem.groups > 1) if strategy.lanes is Lanes.PIXELS else slides and problem.image.group == 1
+    if strategy.lanes is Lanes.PIXELS:  # the runs of a 1x1 layer are long
+        return slides or (problem.groups > 1 and problem.taps > 1)
+    return slides and problem.image.group == 1
 
 
 def _touched(span: Span) -> np.ndarray:

@@ -40,6 +40,11 @@ def covering(tile: Tile, rows: Any) -> tuple[Any, Any]:
     return talls, shorts
 
 
+def column_starts(tile: Tile, rows: int) -> np.ndarray:
+    """Where each sliding tile starts among so many rows. The last steps back to fit."""
+    return np.minimum(np.arange(0, rows, tile.rows), rows - tile.rows)
+
+
 def vector_registers(lanes: int, itemsize: int) -> int:
     """How many one vector takes."""
     return -(-lanes * itemsize // cpu.current().vector_bytes)

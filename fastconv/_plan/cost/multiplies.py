@@ -80,7 +80,7 @@ def average_pieces(traffic: Traffic) -> list[Pieces]:
         return [Pieces(1, traffic.rows, 1)]
     axes = [
         _along(edges, extent, strategy.slides(problem, axis))
-        for axis, (edges, extent) in enumerate(zip(map(find_edges, problem.axes), traffic.box, strict=True))
+        for axis, (edges, extent) in enumerate(zip(map(find_edges, problem.axes), traffic.computed, strict=True))
     ]
     return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]
 

@@ -55,6 +55,10 @@ class Traffic:
         self.band_cells = math.prod(lengths)
         self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
         self.prefetched_lines = self._lines(self._image, math.prod(self._image.cells))
+        self.computed = [  # where a sliding tile steps back, it makes some rows twice
+            extent + -extent % strategy.tile.rows if strategy.slides(problem, axis) else extent
+            for axis, extent in enumerate(self.box)
+        ]
         self.rows = self._rows(row_pitch)
 
     def _image_block(self) -> tuple[Block, list[Any], Any]:
@@ -81,7 +85,7 @@ class Traffic:
 
     def _rows(self, row_pitch: Any) -> Any:
         """Of the pixel table."""
-        box, tile = self.box, self.strategy.tile
+        box, tile = self.computed, self.strategy.tile
         if self.strategy.lanes is not Lanes.PIXELS:
             return math.prod(box)
         apart = math.prod(box[:-1]) * ceil(box[-1], tile.lanes)
