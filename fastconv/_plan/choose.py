@@ -97,8 +97,7 @@ def _for_any_batch(problem: Problem, may_pair: bool) -> Strategy:
     single = problem.nominal(1)
 
     def loss(way: Strategy) -> float:
-        """The nominal batch stands for all the larger ones, and so counts twice."""
-        return _finalists(single, may_pair, way)[0][0] * _finalists(batched, may_pair, way)[0][0] ** 2
+        return _finalists(single, may_pair, way)[0][0] * _finalists(batched, may_pair, way)[0][0]
 
     rival = _finalists(single, may_pair)[0][1]
     return best if rival.arithmetic == best.arithmetic else min(best, rival, key=loss)

@@ -54,6 +54,7 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
         "level 3 line in tile": far_reads + added * sums_lost + resumed * band_lost,
         "level 3 line across planes": reads * band_lost * across,
         "level 3 weights line": sizes.block * weights_lost,
+        "weights line from memory": sizes.block * spill(sizes.weights, sizes.level3),
         "level 3 reread line": sizes.block * rereads * band_lost,
     }
 
@@ -84,12 +85,12 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
     packs = np.choose(blocking.keeping, [visits, np.minimum(visits, busy * sizes.blocks), sizes.blocks, 0])
     packed = {
         "shared line": sizes.block * sizes.is_shared * np.minimum(sizes.boxes, threads),
-        "level 3 line": sizes.block * spill(sizes.kept, sizes.level2),
+        "level 3 packed line": sizes.block * spill(2 * sizes.kept + band, sizes.level2),  # its source passes through too
     }
     # Threads that share a sample pass the lines between their boxes to and fro, and in place do so with each stretch.
     problem, batch = sizes.problem, sizes.problem.axes[0].outputs
     contended = traffic.result_in_place & (sizes.boxes <= threads) & (sizes.boxes > batch)
-    splits_planes = (sizes.boxes > batch) & (batch < threads and problem.result.axes[-1] == 1)
+    splits_planes = (sizes.boxes > batch) & (batch % threads > 0 and problem.result.axes[-1] == 1)
     return jobs, total(
         (np.maximum(sizes.boxes, busy), traffic.locate()),
         (bands * sizes.band_blocks, traffic.image()),
@@ -100,6 +101,6 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
         (visits * sizes.panels * sizes.slots, multiplies(traffic, terms)),
         (visits, _block(sizes, stretches)),
         (visits * contended, {"shared line": 3 * blocking.filter_span * stretches}),
-        (splits_planes * problem.groups * problem.filters, {"shared line": 3}),
+        (splits_planes * problem.groups * problem.filters, {"split plane": 1}),
         (jobs * sizes.panels, traffic.result()),
     )

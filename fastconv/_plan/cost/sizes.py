@@ -31,7 +31,8 @@ class Sizes:
 
         # The rest are in cache lines.
         lines, machine = problem.itemsize / cpu.LINE_BYTES, cpu.current()
-        self.level1, self.level2 = machine.level1_bytes / cpu.LINE_BYTES, machine.level2_bytes / cpu.LINE_BYTES
+        caches = machine.level1_bytes, machine.level2_bytes, machine.level3_bytes
+        self.level1, self.level2, self.level3 = (size / cpu.LINE_BYTES for size in caches)
         self.band = (traffic.band_cells * strategy.cell_width * lines + 0.5 * strategy.planar) * self.band_blocks
         self.next_band = traffic.prefetched_lines * self.band_blocks
         planes = self.slots if gradient else math.prod(len(form.outputs) for form in forms) + spare_planes(forms)

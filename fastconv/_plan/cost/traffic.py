@@ -135,7 +135,7 @@ class Traffic:
         if way is Way.CROSSED:
             return {"transposed vector": cells * lanes / math.sqrt(side * square_side(self.problem.itemsize))}
         if way is Way.CELLS and lane_stride == 1:
-            return {"run": cells, "copied vector": cells * self._vectors(lanes)}
+            return {"run": cells, "copied vector of a cell": cells * self._vectors(lanes)}
         if way is Way.CELLS:
             return {"run": cells, "copied scalar": cells * lanes}
         run = run if cell_stride == block.step == 1 else 1
