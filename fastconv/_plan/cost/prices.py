@@ -56,7 +56,7 @@ _PRICES = {
     "level 3 line": (0.95, 1.1),
     "level 3 line across planes": (0.36, 0.27),
     "level 3 line in tile": (0.93, 0.45),
-    "level 3 packed line": (2.0, 3.0),
+    "level 3 packed line": (1.5, 2.0),
     "level 3 weights line": (1.7, 1.0),
     "weights line from memory": (2.0, 2.0),
     "scattered level 3 line": (5.8, 5.0),
