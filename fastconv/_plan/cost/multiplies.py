@@ -110,7 +110,7 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
         _per_tap(problem, strategy, height, aligned) for height in (tile.rows, tile.short_rows)
     )
     share = panels_worth(problem, strategy) / ceil(problem.filters, strategy.filter_lanes)
-    stretches = strategy.stretches(terms)
+    stretches, loads = strategy.stretches(terms), share * terms * (talls * tall_loads + shorts * short_loads)
     vectors = rows * strategy.repeats * vector_registers(tile.lanes, problem.itemsize)
     split = aligned and tile.vectors & Vectors.LEFT and (cpu.current().vector_bytes - NUMPY_ALIGNMENT) / cpu.LINE_BYTES
     targets = 1 if problem.gradient else 1 + 0.25 * sum(strategy.paired)  # gathering costs less than storing
@@ -123,7 +123,8 @@ def _product(traffic: Traffic, rows: Any, terms: Any) -> Work:
         "unshared term": terms * (talls + shorts) * is_unshared * (1 if aligned else UNALIGNED_TERMS),
         "tile": (talls + shorts) * stretches,
         "tile cycle": share * terms * (talls * tall_cycles + shorts * short_cycles),
-        "tile load": share * terms * (talls * tall_loads + shorts * short_loads),
+        "tile load": loads,
+        "tile load along groups": loads * (strategy.lanes is Lanes.GROUPS and tile.columns > 1),  # each a whole vector
         "split load": split * traffic.image_in_place * terms * vectors * tile.cells / (tile.rows * tile.slide),
         "tile store" if tile.vectors & Vectors.OUT else "lane sum": vectors * tile.columns * stretches * targets,
     }

@@ -13,6 +13,7 @@ _PRICES = {
     # Multiplying.
     "tile cycle": (0.62, 0.48),
     "tile load": (0.1, 0.27),
+    "tile load along groups": (0.05, 0.2),
     "tile": (11.0, 8.0),
     "tile store": (1.5, 1.2),
     "narrow term": (1.1, 0.52),
