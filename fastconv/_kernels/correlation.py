@@ -30,6 +30,7 @@ from .job import (
     panel_count,
     some_panels,
     tile_for,
+    tile_groups,
 )
 from .records import Plan, Task
 from .streams import IMAGE, RESULT
@@ -94,7 +95,7 @@ def _multiply_panels(job: Job, block: Block, index: int, start: int) -> None:
             tile = tile_for(plan, product, block.filter + panel * plan.filter_lanes)
             weights, out = panels + (panel - start) * plan.panel_pitch, sums + panel * plan.sums_pitch
             bias = job.scratch + (plan.bias_at + panel * plan.panel_width)
-            call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS)
+            call(tile, product, band, weights, out, base, bias, job.workspace + STREAMS, tile_groups(plan, block.group))
     if block.channel_stop == plan.channels and is_moved(job, plan.result):
         for panel in range(start, stop):
             first_filter = block.filter + panel * plan.filter_lanes

@@ -27,6 +27,7 @@ from .job import (
     panel_count,
     some_panels,
     tile_for,
+    tile_groups,
 )
 from .records import Task
 from .streams import IMAGE, RESULT
@@ -41,7 +42,8 @@ def _add_panel(job: Job, band: Floats, group: int, first_filter: int, panel: Flo
         carry(job, plan.result, job.task.result, group, first_filter, sums)
     for index in range(recipe.product_count):
         product = recipe.products[index]
-        call(tile_for(plan, product, first_filter), product, band, sums, panel, base, sums, job.workspace + STREAMS)
+        tile = tile_for(plan, product, first_filter)
+        call(tile, product, band, sums, panel, base, sums, job.workspace + STREAMS, tile_groups(plan, group))
 
 
 @inlined

@@ -81,6 +81,11 @@ def tile_for(plan: Plan, product: Product, first_filter: int) -> int:
 
 
 @inlined
+def tile_groups(plan: Plan, group: int) -> int:
+    return min(plan.group_lanes, plan.covered_groups - group)
+
+
+@inlined
 def has_empty_lanes(plan: Plan, block: Block) -> bool:
     return block.filter_stop % plan.filter_lanes != 0 or block.group_stop % plan.group_lanes != 0
 

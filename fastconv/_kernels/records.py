@@ -102,9 +102,8 @@ class Product(NamedTuple):
     addend_count: int
     takes_base: int  # whether it is the one that adds the bias, or what earlier channels or boxes have summed
     settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
-    group_lanes: int  # a tile along groups is repeated until it has covered so many
-    right_pitch: int  # between columns that are not adjacent
-    out_pitch: int  # only between planes of pixels: other outputs must have their columns adjacent
+    right_pitch: int  # between columns that are not adjacent vectors, or else to a last one that steps back
+    out_pitch: int
     row_pitch: int  # for a sliding tile: between its rows in the band,
     phase_pitch: int  # between the phases of a stride there,
     tap_pitch: int  # and between its taps in the panel
@@ -131,6 +130,7 @@ class Plan(NamedTuple):
     filters: int
     group_lanes: int  # of each, how many a panel has
     filter_lanes: int
+    covered_groups: int  # by tiles: all of them, or up to a whole vector
     group_span: int  # of each, how many a block has
     channel_span: int
     filter_span: int

@@ -46,6 +46,7 @@ class Tile(NamedTuple):
     stride: int = 1  # of a sliding tile: its rows lie this many taps apart
     above: int = 0  # and it leaves out so many of its first and last cells, which are padding
     below: int = 0
+    is_ragged: int = 0  # whether its last column steps back, to end where the filters do
 
     @property
     def cells(self) -> int:
@@ -87,7 +88,7 @@ class _SumsModel(models.PrimitiveModel):
 class _TileEmitter(Emitter):
     def __init__(self, context: Any, builder: Any, sums: SumsType) -> None:
         super().__init__(context, builder, sums.dtype, sums.tile.lanes)
-        self.rows, self.vectors = sums.tile.rows, Vectors(sums.tile.vectors)
+        self.tile, self.rows, self.vectors = sums.tile, sums.tile.rows, Vectors(sums.tile.vectors)
         self.places = list(itertools.product(range(self.rows), range(sums.tile.columns)))
 
     def read(self, side: Vectors, pointer: Any) -> Any:
@@ -96,19 +97,17 @@ class _TileEmitter(Emitter):
     def step(self, pointer: Any, pitch: Any, count: int) -> Any:
         return self.at(pointer, self.builder.mul(pitch, WORD(count)))
 
-    def right_column(self, right: Any, column: int, pitch: Any) -> Any:
-        """Columns lie `pitch` apart, unless they are adjacent vectors of filters."""
-        if Vectors.RIGHT | Vectors.OUT in self.vectors:
-            return self.at(right, column * self.lanes)
-        return self.step(right, pitch, column)
+    def column(self, start: Any, column: int, pitch: Any) -> Any:
+        """Columns lie `pitch` apart, unless they are adjacent vectors. If the last steps back, `pitch` is its place."""
+        if Vectors.RIGHT | Vectors.OUT not in self.vectors:
+            return self.step(start, pitch, column)
+        return self.at(start, pitch if self.tile.is_ragged and column == self.tile.columns - 1 else column * self.lanes)
 
     def outputs(self, out: Any, rows: Any, pitch: Any) -> Callable[[int, int], Any]:
-        """Addresses by row and column. Columns are adjacent, unless lanes run along pixels: then each is a plane."""
+        """Addresses by row and column."""
         offsets = [invariant(self.builder.load(self.at(rows, 2 * row + 1))) for row in range(self.rows)]
         starts = [self.at(out, offset) for offset in offsets]
-        if Vectors.RIGHT in self.vectors:
-            return lambda row, column: self.at(starts[row], column * self.lanes)
-        return lambda row, column: self.step(starts[row], pitch, column)
+        return lambda row, column: self.column(starts[row], column, pitch)
 
     def updated(self, totals: Any, update: Callable[[Any, int, int], Any]) -> Any:
         """`update(total, row, column)` for each of `places`."""
@@ -143,7 +142,7 @@ def _row_starts(typer: Any, sums: Any, left: Any, rows: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches: Any, is_single: Any) -> Any:
     """`sums[row][column] + starts[row][term.first] * right[term.second + column]`, for the whole tile."""
-    rows, columns, _, _, slide, stride, above, below = sums.tile
+    rows, columns, _, _, slide, stride, above, below, _ = sums.tile
     taps = int(slide > 1) if is_single.literal_value else slide  # only a sliding tile has single taps left over
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -166,7 +165,7 @@ def _add_term(typer: Any, sums: Any, starts: Any, right: Any, term: Any, pitches
 
         @functools.cache
         def right_value(column: int, tap: int) -> Any:
-            start = emitter.right_column(emitter.step(right, tap_pitch, tap), column, column_pitch)
+            start = emitter.column(emitter.step(right, tap_pitch, tap), column, column_pitch)
             return emitter.read(Vectors.RIGHT, emitter.at(start, right_offset))
 
         # The shorter side stays in registers while the longer streams by.
@@ -227,14 +226,14 @@ def _plus(typer: Any, sums: Any, out: Any, rows: Any, pitch: Any, sign: Any) -> 
 
 
 @intrinsic
-def _plus_bias(typer: Any, sums: Any, bias: Any) -> Any:
+def _plus_bias(typer: Any, sums: Any, bias: Any, pitch: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emitter = _TileEmitter(context, builder, sums)
-        pitch = emitter.lanes if Vectors.RIGHT in emitter.vectors else 1
-        row = [emitter.read(Vectors.RIGHT, emitter.at(arguments[1], at * pitch)) for at in range(sums.tile.columns)]
+        pitch = arguments[2] if Vectors.RIGHT in emitter.vectors else WORD(1)
+        row = [emitter.read(Vectors.RIGHT, emitter.column(arguments[1], at, pitch)) for at in range(sums.tile.columns)]
         return emitter.updated(arguments[0], lambda total, _, column: builder.fadd(row[column], total))
 
-    return sums(sums, bias), emit
+    return sums(sums, bias, types.int64), emit
 
 
 @intrinsic
@@ -288,7 +287,7 @@ def _run(sums: Any, operands: _Operands, row: int, lane: int) -> None:
     if product.takes_base and base == EARLIER:
         totals = _plus(totals, target, rows, pitch, 1)
     elif product.takes_base and base == BIAS:
-        totals = _plus_bias(totals, bias)
+        totals = _plus_bias(totals, bias, pitch)
     if product.settles_nans:
         totals = _with_one_nan(totals)
     _store(totals, target, rows, pitch)
@@ -301,18 +300,28 @@ def build_multiply(*shape: int) -> Callable[..., None]:
     tall_shape, short_shape = (repr((rows, *shape[1:])) for rows in (tall, short))
 
     def multiply(
-        product: Product, left: Floats, right: Floats, out: Floats, base: int, bias: Floats, streams: Integers
+        product: Product,
+        left: Floats,
+        right: Floats,
+        out: Floats,
+        base: int,
+        bias: Floats,
+        streams: Integers,
+        groups: int,
     ) -> None:
-        """The module's formula. `bias` has a value for each lane of each column."""
+        """The module's formula. `bias` has a value for each lane of each column.
+
+        A tile along groups is repeated until it has covered so many, and the last steps back to fit.
+        """
         operands = _Operands(product, left + product.left_at, right + product.right_at, out, base, bias, streams)
-        row, width = 0, product.group_lanes if may_repeat else lanes
+        row, width = 0, groups if may_repeat else lanes
         while row < product.tall_count:
             for lane in range(0, width, lanes):
-                _run(_zeros(left, tall_shape), operands, row, lane)
+                _run(_zeros(left, tall_shape), operands, row, min(lane, width - lanes))
             row += tall
         while ends_short and row < product.row_count:
             for lane in range(0, width, lanes):
-                _run(_zeros(left, short_shape), operands, row, lane)
+                _run(_zeros(left, short_shape), operands, row, min(lane, width - lanes))
             row += short
 
     return multiply

@@ -71,7 +71,7 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
         may_end_early = True
         if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows, but the last may step back
             unit = strategy.tile.rows * strategy.tap_spacing
-            may_end_early = strategy.tile.rows == unit <= form.tiles and in_place.may_repeat_pixels(problem, strategy)
+            may_end_early = strategy.tile.rows == unit <= form.tiles and strategy.may_repeat_outputs(problem)
         extents = _even_cuts(form.tiles, unit, most, growth).clip(1, form.tiles if may_end_early else None)
         boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
         sizes = boxes.prod(axis=1)

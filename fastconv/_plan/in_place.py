@@ -28,12 +28,6 @@ def is_compact(problem: Problem, strides: Strides) -> bool:
     return strides.channel == 1 and strides.axes[-1] * problem.itemsize <= 2 * cpu.LINE_BYTES
 
 
-def may_repeat_pixels(problem: Problem, strategy: Strategy) -> bool:
-    """An output of one stretch is stored and never added to, so two boxes, or two threads, may both compute it."""
-    terms = problem.channels * problem.taps / strategy.term_channels
-    return not problem.gradient and strategy.sections == strategy.stretches(terms) == 1
-
-
 def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -> Any:
     """Along pixels, a row's last vector may step back to fit.
 
@@ -44,7 +38,7 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
         return True
     covered = box[-1] + -box[-1] % strategy.tile.lanes
     one_row = math.prod(box[:-1]) == 1
-    safe = may_repeat_pixels(problem, strategy) or one_row & (strategy.tile.short_rows > 1 and not problem.gradient)
+    safe = strategy.may_repeat_outputs(problem) or one_row & (strategy.tile.short_rows > 1 and not problem.gradient)
     pays = one_row | (strategy.tile.slide > 1) | (covered <= MOST_OVERLAP * box[-1])
     return (covered == box[-1]) | safe & pays & (box[-1] > strategy.tile.lanes)
 
@@ -53,7 +47,7 @@ def _covers(problem: Problem, strategy: Strategy, outputs: int, form: Form, exte
     """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
     if strategy.trims_boxes:
         return True
-    fits = extent <= form.tiles if may_repeat_pixels(problem, strategy) else form.tiles % extent == 0
+    fits = extent <= form.tiles if strategy.may_repeat_outputs(problem) else form.tiles % extent == 0
     return fits & (outputs % form.output_step == 0)
 
 
@@ -77,14 +71,13 @@ def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
     """Of a result along filters. All a gradient's tiles read it, and each stretch of a long sum adds to it."""
     if problem.gradient:
         return is_compact(problem, problem.result)
-    return not problem.crowds(problem.result.axes[-1], sets=4) or may_repeat_pixels(problem, strategy)
+    return not problem.crowds(problem.result.axes[-1], sets=4) or strategy.may_repeat_outputs(problem)
 
 
 def _suits_image(problem: Problem, strategy: Strategy) -> bool:
     strides, step = problem.image, strategy.forms(problem)[-1].input_step
     if strategy.lanes is Lanes.GROUPS:
-        whole = strides.group == 1 and problem.groups % strategy.group_lanes == 0
-        return whole and not _crowds(problem, strategy, strides)
+        return strides.group == 1 and strategy.fills_lanes(problem) and not _crowds(problem, strategy, strides)
     if strategy.lanes is Lanes.PIXELS or (problem.gradient and strategy.planar):  # the tile walks along planes
         return strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy, strides.channel, problem.channels)
     if problem.gradient:

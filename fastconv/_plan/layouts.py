@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
-from .blocking import Blocking
+from .blocking import Blocking, Keeping
 from .edges import find_edges
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
@@ -42,6 +42,9 @@ class Layouts:
         self.result_in_place = bool(in_place.result(problem, strategy, box))
         must_not_overhang = strategy.trims or share > 0 or self.result_in_place
         self.steps_back = must_not_overhang and not strategy.trims_boxes
+        self.weights_in_place = blocking.keeping == Keeping.IN_PLACE
+        vectors_in_place = self.result_in_place or (share if strategy.lanes is Lanes.GROUPS else self.weights_in_place)
+        self.lanes_step_back = bool(vectors_in_place)
 
     def image(self) -> Layout:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""

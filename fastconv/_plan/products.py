@@ -87,10 +87,12 @@ class _Writer:
     def __init__(self, layouts: Layouts, image: Layout, weights: Layout, result: Layout, channels: np.ndarray) -> None:
         problem, strategy = layouts.problem, layouts.strategy
         self.layouts, self.image, self.weights = layouts, image, weights
-        self.tiles = strategy.tile, strategy.last_tile(problem.filters)
-        right, out = (result, weights) if problem.gradient else (weights, result)
-        slide = _slide_pitches(layouts, image, weights)
-        self.pitches = strategy.group_lanes, right.side.channel_pitch, out.side.channel_pitch, *slide
+        is_ragged = layouts.lanes_step_back and problem.filters % strategy.column_filters > 0
+        self.tiles = strategy.tile, strategy.last_tile(problem.filters)._replace(is_ragged=int(is_ragged))
+        sides = (result, weights) if problem.gradient else (weights, result)
+        last_column = problem.filters % strategy.filter_lanes - strategy.tile.lanes
+        columns = (last_column if is_ragged else layout.side.channel_pitch for layout in sides)
+        self.pitches = *columns, *_slide_pitches(layouts, image, weights)
         as_pixels: Callable[..., list[_Table]]
         as_taps: Callable[..., list[_Table]]
         as_pixels, as_taps = (_as_terms, _as_rows) if problem.gradient else (_as_rows, _as_terms)

@@ -12,7 +12,7 @@ from .problem import Problem
 from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
 from .tiles import LONGEST_SLIDE, Lanes, sliding_terms, square_side, tiles
 
-GROUP_LINES = (3, 10)  # cache lines of groups that may lie side by side in a cell
+GROUP_LINES = (3, 16)  # cache lines of groups that may lie side by side in a cell
 FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
@@ -113,7 +113,7 @@ def _repeats(problem: Problem, tile: Tile) -> list[int]:
         return [1]
     vectors = -(-problem.groups // tile.lanes)
     limits = (lines * cpu.LINE_BYTES // (tile.lanes * problem.itemsize) for lines in GROUP_LINES)
-    return sorted({1, *(largest_divisor(vectors, most) for most in limits)})
+    return sorted({1, *(math.ceil(vectors / math.ceil(vectors / most)) for most in limits)})
 
 
 def _may_trim(problem: Problem, way: Strategy) -> bool:

@@ -82,8 +82,19 @@ class Strategy(NamedTuple):
         return self.tile._replace(columns=(filters - 1) % self.filter_lanes // self.column_filters + 1)
 
     def fills_lanes(self, problem: Problem) -> bool:
-        """Whether every lane of every tile has a filter."""
-        return problem.filters % self.column_filters == problem.groups % self.group_lanes == 0
+        """Whether every lane of every tile can have a filter, if need be by a last vector that steps back.
+
+        Its overlap is safe within one tile, which loads before it stores, or where nothing is added to.
+        """
+        if self.lanes is not Lanes.GROUPS:
+            return problem.filters % self.column_filters == 0 or self.last_tile(problem.filters).columns > 1
+        has_room = (problem.groups - 1) % self.group_lanes >= self.tile.lanes
+        return problem.groups % self.tile.lanes == 0 or (has_room and self.may_repeat_outputs(problem))
+
+    def may_repeat_outputs(self, problem: Problem) -> bool:
+        """An output of one stretch is stored and never added to, so two tiles, or two threads, may both compute it."""
+        terms = problem.channels * problem.taps / self.term_channels
+        return not problem.gradient and self.sections == self.stretches(terms) == 1
 
     def row_padding(self, tiles: Any, length: Any) -> Any:
         """The cells that align a row of the band, so many tiles wide. Works on arrays too."""

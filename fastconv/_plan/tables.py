@@ -50,7 +50,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     layouts = Layouts(problem, strategy, blocking, scratch)
     chunk = _chunk(problem, blocking.channel_span)
     image = layouts.image()
-    unpacked = blocking.keeping == Keeping.IN_PLACE
+    unpacked = layouts.weights_in_place
     weights = (
         layouts.unpacked_weights() if unpacked else layouts.weights(chunk, -(-blocking.channel_span // chunk) * chunk)
     )
@@ -93,6 +93,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         filters=problem.filters,
         group_lanes=strategy.group_lanes,
         filter_lanes=strategy.filter_lanes,
+        covered_groups=problem.groups + (not layouts.lanes_step_back) * (-problem.groups % tile.lanes),
         group_span=blocking.group_span,
         channel_span=blocking.channel_span,
         filter_span=blocking.filter_span,

@@ -102,4 +102,6 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
     if lanes in (Lanes.PIXELS, Lanes.GROUPS):
         column = _tile(1, native, vectors, itemsize)
         found += [column._replace(rows=GRADIENT_ROWS)] if gradient else _sliding(column)
+    if lanes is Lanes.GROUPS and gradient and side < native:
+        found.append(found[-1]._replace(lanes=side))
     return found

@@ -85,7 +85,8 @@ def count(sizes: Sizes, threads: int) -> tuple[Any, Work]:
     packs = np.choose(blocking.keeping, [visits, np.minimum(visits, busy * sizes.blocks), sizes.blocks, 0])
     packed = {
         "shared line": sizes.block * sizes.is_shared * np.minimum(sizes.boxes, threads),
-        "level 3 packed line": sizes.block * spill(2 * sizes.kept + band, sizes.level2),  # its source passes through too
+        "level 3 packed line": sizes.block
+        * spill(2 * sizes.kept + band, sizes.level2),  # its source passes through too
     }
     # Threads that share a sample pass the lines between their boxes to and fro, and in place do so with each stretch.
     problem, batch = sizes.problem, sizes.problem.axes[0].outputs
