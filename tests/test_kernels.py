@@ -193,6 +193,31 @@ def test_many_groups_side_by_side(groups, dtype, rng):
     assert sum(way.repeats > 1 for way in used) >= 12
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_last_vector_of_groups_steps_back_only_where_nothing_is_added_to(seed, dtype):
+    rng, lanes = np.random.default_rng(seed), cpu.current().lanes(np.dtype(dtype).itemsize)
+    groups, taps = int(lanes * rng.choice([1, 4]) + rng.integers(1, lanes)), (3, 301)[seed % 2]
+    case = layer((2, groups, 20 * taps), (groups, 1, taps), stride=(1, 20)[seed % 2], groups=groups).channels_last()
+    in_one_block = only_strategies(lambda way: way.tile.lanes == lanes < groups <= way.group_lanes)
+    with in_one_block, at_random(seed), recorded_plans() as plans, every_kernel_guarded(at_end=True):
+        assert_matches_reference(case, *case.operands(small_integers(rng, dtype)), np.arange(groups))
+    assert (plans[0].covered_groups == groups) == (taps == 3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("channels", [5, 300], ids=["one stretch", "several"])
+def test_a_last_vector_of_filters_steps_back(channels, dtype, rng):
+    """With one vector in its panel, it would overlap another tile's, and so the arrays are copied."""
+    lanes = cpu.current().lanes(np.dtype(dtype).itemsize)
+    for filters in lanes + 1, 3 * lanes - 1, 4 * lanes - 1:
+        case = layer((2, 2 * channels, 300), (2 * filters, channels, 1), groups=2).channels_last()
+        two_columns = only_strategies(lambda way: way.lanes is Lanes.FILTERS and way.tile.columns == 2)
+        with two_columns, only_keeping(Keeping.IN_PLACE), recorded_plans() as plans, every_kernel_guarded(True):
+            assert_matches_reference(case, *case.operands(small_integers(rng, dtype)), np.arange(2 * filters))
+        assert plans[0].weights.in_place == plans[0].result.in_place == (filters != 3 * lanes - 1)
+
+
 @pytest.mark.parametrize(
     ("lanes", "last"),
     [(Lanes.FILTERS, False), (Lanes.PIXELS, False), (Lanes.FILTERS, True)],
@@ -395,6 +420,22 @@ def test_sliding_at_a_stride(lanes, taps, rng):
             check(case, rng)
             check(case.channels_last(), rng)
     assert sum(way.tile.stride == 2 and way.lanes is lanes for way in used) >= 16
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(("lanes", "trims"), [(Lanes.PIXELS, False), (Lanes.GROUPS, False), (Lanes.GROUPS, True)])
+@pytest.mark.parametrize(("channels", "steps_back"), [(1, True), (32, False)], ids=["one stretch", "several"])
+def test_a_sliding_tile_steps_back_only_where_nothing_is_added_to(channels, steps_back, lanes, trims, stride, rng):
+    whole_image = mock.patch.object(blocking, "_even_cuts", lambda total, unit, *_: np.array([total + -total % unit]))
+    case = layer((1, 16 * channels, 19 * stride, 21), (16, channels, 3, 3), stride=(stride, 1), padding=1, groups=16)
+    sliding = only_strategies(
+        lambda way: way.tile.slide == 3 and (way.lanes, way.trims, way.sections) == (lanes, trims, 1)
+    )
+    with sliding, planner(whole_image), recorded_plans() as plans, every_kernel_guarded(at_end=stride == 1):
+        for each in (case, case.channels_last()):
+            x, w, _ = each.operands(small_integers(rng))
+            np.testing.assert_array_equal(each.forward(x, w), each.forward(x, w, module=reference))
+    assert [plan.result.window.spans[1].advance == 19 for plan in plans] == [steps_back] * 2
 
 
 @pytest.mark.parametrize(("channels", "overlaps"), [(3, True), (40, False)], ids=["one stretch", "several"])
