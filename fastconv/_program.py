@@ -1,6 +1,5 @@
 """A planned problem, ready to run on the pool."""
 
-import math
 import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from ._plan.choose import Choice, choose
 from ._plan.problem import Problem
 
 CYCLES_PER_ROUND = 3e8  # between returns to Python, where Ctrl-C is noticed
-KEPT_BYTES_PER_THREAD = 12 * 2**20
+KEPT_BYTES_PER_THREAD = 15 * 2**20
 
 # An arena starts with a flag, a task, a round and the round's counters, each on lines of its own.
 _NON_FINITE_AT, _TASK_AT, _ROUND_AT, _CLAIMED_AT = (lines * LINE_BYTES for lines in (0, 2, 4, 6))
@@ -42,14 +41,14 @@ class Stage(NamedTuple):
     jobs: int
 
 
-def _stages(problem: Problem, plan: Plan, boxes: int) -> tuple[Stage, list[Stage]]:
+def _stages(problem: Problem, plan: Plan) -> tuple[Stage, list[Stage]]:
     """The stage that multiplies, and all of them in order."""
 
     def stage(build: Callable[..., Any], jobs: int, *variant: int) -> Stage:
         return Stage(kernel(build, problem.dtype, *variant).address, jobs)
 
     if not problem.gradient:
-        main = stage(correlation.build_correlate, boxes * plan.blocks // plan.channel_blocks)
+        main = stage(correlation.build_correlate, plan.boxes * plan.box_jobs)
         return main, [stage(correlation.build_pack_weights, plan.blocks), main] if plan.shared else [main]
     main = stage(gradient.build_weight_gradient, plan.parts * plan.blocks)
     panels, line = plan.blocks * plan.block_size // plan.panel_pitch, LINE_BYTES // problem.itemsize
@@ -60,10 +59,10 @@ class Program:
     def __init__(self, problem: Problem, choice: Choice) -> None:
         plans = [tables.build(*draft) for draft in tails.drafts(problem, choice.strategy, choice.blocking)]
         self.choice, self.paired = choice, any(choice.strategy.paired)
-        self.boxes = math.prod(span.boxes for span in plans[0].result.window.spans)
+        self.boxes = plans[0].boxes
         self._plans = freeze(plans)
         self._remembered: tuple[int, list[bytes]] = 0, []
-        main, stages = _stages(problem, plans[0], self.boxes)
+        main, stages = _stages(problem, plans[0])
         self._threads = min(choice.threads, main.jobs)
         self._rounds = []
         for code, jobs in stages:

@@ -77,6 +77,15 @@ def test_scratch_is_bounded_whatever_the_geometry(case, y_shape):
     assert_lean(case, y_shape)
 
 
+@pytest.mark.parametrize("count", [2, 5])
+def test_the_gaps_between_threads_fit_the_promise(count):
+    x, w = np.ones((8, 128, 60, 300), np.float32), np.ones((128, 128, 3, 3), np.float32)
+    g = np.ones((8, 128, 58, 298), np.float32)
+    with threads(count):
+        for call in (lambda: fastconv.conv2d(x, w), lambda: fastconv.conv2d_weight(x, w.shape, g)):
+            assert count * cpu.PREFETCH_REACH < extra_memory(call) <= count * 16 * MB + 8 * w.nbytes
+
+
 def test_planning_a_long_trimmed_signal_is_lean():
     with only_strategies(lambda way: way.trims):
         assert_lean(layer((1, 1, 2**22), (1, 1, 3), padding=1), (1, 1, 2**22))

@@ -138,9 +138,9 @@ def _add_block(job: Job, visit: int) -> None:
 @inlined
 def _tail_number(head: Plan, number: int) -> int:
     """The number of the tail's job that follows this job of the head, or -1: only a row's last box has one."""
-    box, block = divmod(number, head.blocks // head.channel_blocks)
+    box, block = divmod(number, head.box_jobs)
     rows_done, boxes_done = divmod(box + 1, head.result.window.spans[1].boxes)
-    return -1 if boxes_done else (rows_done - 1) * (head.blocks // head.channel_blocks) + block
+    return -1 if boxes_done else (rows_done - 1) * head.box_jobs + block
 
 
 def build_correlate() -> Callable[..., None]:

@@ -137,6 +137,8 @@ class Plan(NamedTuple):
     channel_blocks: int  # a correlation's sections
     filter_blocks: int
     blocks: int
+    boxes: int
+    box_jobs: int  # of a correlation: each takes all the sections of some filters
     chunk: int  # channels of a panel that are packed at once
     chunk_pitch: int
     ragged: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes

@@ -9,7 +9,7 @@ from numba.core.registry import cpu_target
 KB = 1024
 LINE_BYTES = 64
 # Prefetchers run this far past a strided walk. Any lines of another thread's that they take must then be won back.
-PREFETCH_REACH = 256 * KB
+PREFETCH_REACH = 3 * KB * KB
 
 
 class Cpu(NamedTuple):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._machine.cpu import PREFETCH_REACH
 from . import in_place
 from .problem import Problem
 from .strategy import CHANNEL_UNIT, Strategy
@@ -16,7 +15,7 @@ from .tiles import Lanes
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
 PARTS_PER_CORE = 4  # enough to even out the threads, and each takes memory
-PART_GAP_BYTES = PREFETCH_REACH // PARTS_PER_CORE  # threads work on parts that lie about a share apart
+PART_GAP_BYTES = 2**16  # keeps most prefetches of one thread out of the parts of another
 SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
 
 
@@ -39,9 +38,10 @@ class Blocking(NamedTuple):
     parts: Any
     keeping: Any
 
-    def kept(self, problem: Problem, panel: Any, block: Any, blocks: Any) -> Any:
+    def kept(self, problem: Problem, panel: Any, block: Any, blocks: Any, boxes: Any) -> Any:
         """The room that weights take in each thread's scratch, given that of a panel and of a block."""
-        return np.choose(self.keeping, [block if problem.gradient else panel, block * blocks, 0, 0])
+        held = np.where(boxes > 1, blocks, 1)  # a lone box meets no block again
+        return np.choose(self.keeping, [block if problem.gradient else panel, block * held, 0, 0])
 
     def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
         def value(field: Any) -> int:

@@ -63,8 +63,9 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     channel_blocks = -(-problem.channels // blocking.channel_span)
     filter_blocks = -(-problem.filters // blocking.filter_span)
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
-    resident, current = blocking.keeping == Keeping.ALL, blocking.keeping == Keeping.CURRENT
-    kept = int(blocking.kept(problem, panel_pitch, block_size, block_count))
+    boxes = math.prod(span.boxes for span in result.side.spans)
+    kept = int(blocking.kept(problem, panel_pitch, block_size, block_count, boxes))
+    resident = blocking.keeping == Keeping.ALL and boxes > 1
     sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
     bias_at = scratch.take(panels * strategy.panel_width)
     band_at, panels_at = scratch.take(band_size), scratch.take(kept)
@@ -100,6 +101,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         channel_blocks=channel_blocks,
         filter_blocks=filter_blocks,
         blocks=block_count,
+        boxes=boxes,
+        box_jobs=block_count // channel_blocks,
         chunk=chunk,
         chunk_pitch=weights.chunk_pitch,
         ragged=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
@@ -107,7 +110,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,
         resident=resident,
-        panels_at_once=1 if current else panels,
+        panels_at_once=1 if blocking.keeping == Keeping.CURRENT else panels,
         integer_words=scratch.integer_words,
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,

@@ -41,5 +41,5 @@ class Sizes:
         self.panel = self.slots * self.taps * blocking.channel_span * strategy.panel_width * lines
         self.block = self.panel * self.panels * self.group_panels
         self.weights = self.block * self.blocks
-        self.kept = blocking.kept(problem, self.panel, self.block, self.blocks)
+        self.kept = blocking.kept(problem, self.panel, self.block, self.blocks, self.boxes)
         self.scratch = self.band + traffic.staged_lines + self.sums * (3 if gradient else self.panels) + self.kept
