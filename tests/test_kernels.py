@@ -292,6 +292,7 @@ TRIMMING = {
     "planes": (lambda way: way.lanes is Lanes.FILTERS and way.planar, 3, 12, 1),
     "groups": (lambda way: way.lanes is Lanes.GROUPS and way.tile.slide == 1, 2, 32, 16),
     "sliding": (lambda way: way.lanes is Lanes.GROUPS and way.tile.slide > 1, 1, 32, 32),
+    "sliding filters": (lambda way: way.lanes is Lanes.FILTERS and way.tile.slide > 1, 4, 4, 1),
 }
 
 
@@ -420,6 +421,33 @@ def test_sliding_at_a_stride(lanes, taps, rng):
             check(case, rng)
             check(case.channels_last(), rng)
     assert sum(way.tile.stride == 2 and way.lanes is lanes for way in used) >= 16
+
+
+SLIDING = [(Lanes.PIXELS, False), *itertools.product((Lanes.GROUPS, Lanes.FILTERS), (False, True))]
+
+
+@pytest.mark.parametrize(("lanes", "trims"), SLIDING)
+@pytest.mark.parametrize(("taps", "stride"), [(3, 2), (4, 2), (5, 2), (7, 3)])
+def test_each_stride_phase_of_a_transposed_axis_slides_over_its_own_taps(taps, stride, lanes, trims, rng):
+    groups, longest = 1 if lanes is Lanes.FILTERS else 16, -(-taps // stride)
+    sliding = only_strategies(lambda way: (way.tile.slide, way.lanes, way.trims) == (longest, lanes, trims))
+    with sliding, recorded_plans() as plans, every_kernel_guarded(at_end=taps % 2):
+        for height, padding, extra in ((9, 0, 0), (9, 1, 1), (20, 2, 0), (20, taps, 1)):
+            options = {"stride": stride, "padding": (padding, 1), "output_padding": extra, "groups": groups}
+            case = layer((2, 16, height, 19), (16, 4 // groups or 1, taps, 3), True, **options)
+            for each in (case, case.channels_last()):
+                x, w, _ = each.operands(small_integers(rng))
+                np.testing.assert_array_equal(each.forward(x, w, 1), each.forward(x, w, 1, reference))
+    assert sum(bool(plan.recipes[0].products[0].row_pitch) and plan.trims == trims for plan in plans) >= 6
+
+
+@pytest.mark.parametrize(("taps", "stride"), [(129, 2), (97, 3), (190, 4)])
+def test_upsampling_a_signal_slides(taps, stride, rng):
+    case = layer((2, 3, 300), (3, 2, taps), True, stride=stride, padding=5)
+    x, w, _ = case.operands(small_integers(rng))
+    with only_strategies(lambda way: way.tap_spacing > 1), recorded_plans() as plans, every_kernel_guarded(at_end=True):
+        np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+    assert plans[0].recipes[0].products[0].row_pitch
 
 
 @pytest.mark.parametrize("stride", [1, 2])

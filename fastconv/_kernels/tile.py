@@ -60,9 +60,13 @@ class Tile(NamedTuple):
 
     @property
     def is_narrow(self) -> bool:
-        """Whether each multiply has a broadcast of its own."""
+        """Whether each broadcast meets only one vector of a tap."""
         broadcast = Vectors.LEFT if self.columns == 1 else Vectors.RIGHT
         return min(self.rows, self.columns) == 1 and not self.vectors & broadcast
+
+    def for_taps(self, taps: int) -> "Tile":
+        """Sliding over no more than so many: the stride phases of a transposed axis may differ by one."""
+        return self._replace(slide=min(self.slide, taps))
 
     @property
     def short_rows(self) -> int:

@@ -33,6 +33,14 @@ class Form(NamedTuple):
     output_step: int
     tiles: int
 
+    @property
+    def members(self) -> list[tuple[int, ...]]:
+        """The numbers of each slot's products."""
+        found: list[list[int]] = [[] for _ in range(self.slots)]
+        for number, product in enumerate(self.products):
+            found[product.slot].append(number)
+        return list(map(tuple, found))
+
     def origin(self, tile: Any) -> Any:
         """The plain tile at which a tile starts. Works on arrays too."""
         return tile + tile // self.spacing * self.spacing if self.paired else tile

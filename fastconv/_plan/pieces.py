@@ -15,27 +15,25 @@ from .edges import Edges, find_edges
 from .layouts import Layouts
 from .pairing import Form
 from .steps import transposed
+from .strategy import Strategy
 from .tiles import column_starts, sliding_terms
 
 
 class Piece(NamedTuple):
     tiles: range  # from the box's start
     products: tuple[int, ...]
-    cut: tuple[int, int] = (0, 0)  # a sliding tile's `above` and `below`
+    tile: Tile | None = None  # along the axis where it slides, as cut to fit the piece
     singles: tuple[int, ...] = ()  # the products that it leaves over; each of the others starts a term
 
 
 def _whole(axis: Axis, form: Form, extent: int) -> list[Piece]:
     """Per slot. At the end, a tile's later outputs may lie beyond the result, and are left out."""
-    members: list[list[int]] = [[] for _ in range(form.slots)]
-    for index, product in enumerate(form.products):
-        members[product.slot].append(index)
     firsts = [min(form.positions[output] for output, _ in feeds) for feeds in transposed(form.outputs)]
     stops = [
         bisect.bisect_left(range(extent), axis.outputs - first, key=lambda tile: form.origin(tile) * form.output_step)
         for first in firsts
     ]
-    return [Piece(range(stop), tuple(some)) for some, stop in zip(members, stops, strict=True)]
+    return [Piece(range(stop), some) for some, stop in zip(form.members, stops, strict=True)]
 
 
 def _trimmed(edges: Edges, box: range, slot: Piece) -> Iterator[Piece]:
@@ -48,16 +46,27 @@ def _trimmed(edges: Edges, box: range, slot: Piece) -> Iterator[Piece]:
         yield Piece(range(first - box.start, stop - box.start), kept)
 
 
-def _trimmed_columns(axis: Axis, form: Form, box: range, tile: Tile) -> Iterator[Piece]:
-    """One term of a sliding tile holds all the taps, so it is the tile that leaves some out."""
+def _columns(strategy: Strategy, extent: int, products: tuple[int, ...]) -> Piece:
+    """One slot's products, as the terms of a sliding tile."""
+    tile = strategy.tile.for_taps(len(products))
+    firsts, singles = (
+        tuple(products[tap] for tap in taps) for taps in sliding_terms(len(products), tile.slide, strategy.tap_spacing)
+    )
+    return Piece(range(extent), firsts, tile, singles)
 
-    def cut(row: int) -> tuple[int, int]:
-        top = form.products[0].cells[0][0] + (box.start + row) * tile.stride
-        return min(max(-top, 0), tile.cells), min(max(top + tile.cells - axis.inputs, 0), tile.cells)
 
-    for key, group in itertools.groupby(column_starts(tile, len(box)).tolist(), cut):
+def _trimmed_columns(axis: Axis, form: Form, box: range, tile: Tile, products: tuple[int, ...]) -> Iterator[Piece]:
+    """One term of a sliding tile holds all of a slot's taps, so it is the tile that leaves some out."""
+    tile = tile.for_taps(len(products))
+
+    def cut(row: int) -> Tile:
+        top = form.products[products[0]].cells[0][0] + (box.start + row) * tile.stride
+        above, below = (min(max(cells, 0), tile.cells) for cells in (-top, top + tile.cells - axis.inputs))
+        return tile._replace(above=above, below=below)
+
+    for cut_tile, group in itertools.groupby(column_starts(tile, len(box)).tolist(), cut):
         rows = list(group)
-        yield Piece(range(rows[0], rows[-1] + tile.rows), (0,), key)
+        yield Piece(range(rows[0], rows[-1] + tile.rows), products[:1], cut_tile)
 
 
 def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]]]:
@@ -66,8 +75,7 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
     tile, slides = layouts.strategy.tile, layouts.strategy.slides(layouts.problem, index)
     if not layouts.strategy.trims:
         if slides:
-            firsts, singles = sliding_terms(axis.taps, tile.slide, layouts.strategy.tap_spacing)
-            yield [[Piece(range(extent), firsts, singles=singles)]]
+            yield [[_columns(layouts.strategy, extent, products)] for products in form.members]
         else:
             yield [[piece] for piece in _whole(axis, form, extent)]
         return
@@ -76,6 +84,6 @@ def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]
         start = min(number * span.advance, span.last) // form.input_step
         box = range(start, start + extent)
         if slides:
-            yield [list(_trimmed_columns(axis, form, box, tile))]
+            yield [list(_trimmed_columns(axis, form, box, tile, slot.products)) for slot in slots]
         else:
             yield [list(_trimmed(find_edges(axis), box, slot)) for slot in slots]

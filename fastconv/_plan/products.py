@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.records import Product, Recipe
-from .._kernels.tile import build_multiply
+from .._kernels.tile import Tile, build_multiply
 from .._machine.compiler import kernel
 from .layouts import Layout, Layouts
 from .pairing import Form
@@ -77,7 +77,8 @@ def _slide_pitches(layouts: Layouts, image: Layout, weights: Layout) -> tuple[in
     problem, tile = layouts.problem, layouts.strategy.tile
     if tile.slide == 1:
         return 0, 0, 0
-    cells, taps = (side.places[problem.slide_axis][:: layouts.strategy.tap_spacing] for side in (image, weights))
+    products = list(max(layouts.forms[problem.slide_axis].members, key=len)[:: layouts.strategy.tap_spacing])
+    cells, taps = (side.places[problem.slide_axis][products] for side in (image, weights))
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 
@@ -122,30 +123,28 @@ class _Writer:
 
     def products(self, pieces: tuple[Piece, ...], sums: _Destination) -> Iterator[Product]:
         """Of one piece along each axis."""
-        tiles, chosen, cuts, singles = zip(*pieces, strict=True)
+        tiles, chosen, cut_tiles, singles = zip(*pieces, strict=True)
         tables = [self._offsets(chosen)]
         if any(singles):
             tables.append(self._offsets([piece.singles or piece.products for piece in pieces]))
         band_at, panel_at = start = tables[0][0] if len(tables[0]) else np.zeros(2, np.int64)
-        cut = max(cuts)  # one axis at most has any
+        sliding = next(filter(None, cut_tiles), None)  # one axis at most has any
+        both = (sliding, sliding) if sliding else self.tiles  # one column serves the last panel too
         pixels, taps = self.pixels(tiles), self.taps(*((table - start).tobytes() for table in tables))
         if self.layouts.problem.gradient:
-            return self._stretches(taps, pixels, cut, band_at, sums.at, _Destination(panel_at, takes_base=True))
-        return self._stretches(pixels, taps, cut, band_at, panel_at, sums)
+            return self._stretches(taps, pixels, both, band_at, sums.at, _Destination(panel_at, takes_base=True))
+        return self._stretches(pixels, taps, both, band_at, panel_at, sums)
 
     def _stretches(
         self,
         rows: list[_Table],
         terms: list[_Table],
-        cut: tuple[int, int],
+        tiles: tuple[Tile, Tile],
         left_at: int,
         right_at: int,
         to: _Destination,
     ) -> Iterator[Product]:
-        tile, last_tile = (
-            kernel(build_multiply, self.layouts.problem.dtype, *tile._replace(above=cut[0], below=cut[1])).address
-            for tile in self.tiles
-        )
+        tile, last_tile = (kernel(build_multiply, self.layouts.problem.dtype, *tile).address for tile in tiles)
         for row_table, stretch in itertools.product(rows, terms):
             yield Product(
                 tile,

@@ -44,17 +44,18 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
 def _may_slide(problem: Problem, way: Strategy) -> bool:
     """The taps must be adjacent, and leave about as few singles as under any slide. At a stride, one term holds all."""
     tile, axis, spacing = way.tile, problem.axes[problem.slide_axis], way.tap_spacing
-    if (axis.stride, axis.dilation) != (tile.stride, 1) or any(way.paired):
+    if form(axis, False).input_step != tile.stride or axis.dilation > 1 or any(way.paired):
         return False
+    taps = axis.longest_sum
     if tile.stride > 1:
-        return axis.taps == tile.slide and spacing == 1 and not axis.transposed
-    singles = {slide: len(sliding_terms(axis.taps, slide, spacing)[1]) for slide in range(2, LONGEST_SLIDE + 1)}
-    return singles[tile.slide] <= min(min(singles.values()) + MORE_SINGLES * axis.taps, axis.taps / 2)
+        return taps == tile.slide and spacing == 1
+    singles = {slide: len(sliding_terms(taps, slide, spacing)[1]) for slide in range(2, LONGEST_SLIDE + 1)}
+    return singles[tile.slide] <= min(min(singles.values()) + MORE_SINGLES * taps, taps / 2)
 
 
 def _fits(problem: Problem, way: Strategy) -> bool:
-    if way.tile.slide > 1:
-        return _may_slide(problem, way)
+    if way.tile.slide > 1:  # with more than a vector of filters, a wider tile shares its loads as well
+        return (way.lanes is not Lanes.FILTERS or problem.filters <= way.tile.lanes) and _may_slide(problem, way)
     return way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters  # else a column is one filter
 
 
@@ -122,7 +123,7 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
         return False
     if way.tile.slide > 1:  # each cut of such a tile is compiled, so there should be few
         axis = problem.axes[problem.slide_axis]
-        if way.tile.slide != axis.taps or way.tile.rows > axis.outputs:
+        if way.tile.slide != axis.longest_sum or way.tile.rows > form(axis, False).tiles:
             return False
     edges = list(map(find_edges, problem.axes))
     pieces = math.prod((len(axis.ends) - 1) * form.slots for axis, form in zip(edges, way.forms(problem), strict=True))

@@ -73,7 +73,7 @@ def _sliding(tile: Tile) -> Iterator[Tile]:
             yield tile._replace(rows=spare // 2, slide=slide)
 
 
-@functools.lru_cache(maxsize=2 * LONGEST_SLIDE)  # those of the problem in hand, at both spacings
+@functools.lru_cache(maxsize=4 * LONGEST_SLIDE)  # those of the problem in hand: two spacings, two lengths of phase
 def sliding_terms(taps: int, slide: int, spacing: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The first tap of each term of `slide` taps that lie `spacing` apart, and the single taps that are left."""
     runs = [range(tap, taps, spacing)[:slide] for tap in range(taps) if tap // spacing % slide == 0]
@@ -99,9 +99,11 @@ def tiles(lanes: Lanes, gradient: bool, itemsize: int) -> list[Tile]:
         found.append(Tile(1, 8, native, int(vectors)))
     if lanes is Lanes.CHANNELS and side < native:
         found += [tile._replace(lanes=side) for tile in found]
-    if lanes in (Lanes.PIXELS, Lanes.GROUPS):
-        column = _tile(1, native, vectors, itemsize)
-        found += [column._replace(rows=GRADIENT_ROWS)] if gradient else _sliding(column)
+    column = _tile(1, native, vectors, itemsize)
+    if not gradient and lanes is not Lanes.CHANNELS:
+        found += _sliding(column)
+    if gradient and lanes in (Lanes.PIXELS, Lanes.GROUPS):
+        found.append(column._replace(rows=GRADIENT_ROWS))
     if lanes is Lanes.GROUPS and gradient and side < native:
         found.append(found[-1]._replace(lanes=side))
     return found

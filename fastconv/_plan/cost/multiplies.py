@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..._kernels.tile import Tile, Vectors
 from ..._machine import cpu
 from ..edges import Edges, find_edges
+from ..pairing import form
 from ..problem import LEVEL1_WAY_BYTES, Problem
 from ..strategy import Strategy
 from ..tiles import Lanes, covering, sliding_terms, vector_registers
@@ -33,14 +35,15 @@ def per_term(tile: Tile, itemsize: int, aligned: bool) -> tuple[float, float]:
 def _per_tap(problem: Problem, strategy: Strategy, rows: int, aligned: bool) -> Any:
     """`per_term`, on average over whole terms and single taps."""
     tile = strategy.tile._replace(rows=rows)
-    whole = per_term(tile, problem.itemsize, aligned)
     if tile.slide == 1:
-        return whole
-    taps = problem.axes[problem.slide_axis].taps
-    singles = len(sliding_terms(taps, tile.slide, strategy.tap_spacing)[1])
-    return np.average(
-        [whole, per_term(tile._replace(slide=1), problem.itemsize, aligned)], 0, [taps - singles, singles]
-    )
+        return per_term(tile, problem.itemsize, aligned)
+    shares: Counter[Tile] = Counter()
+    for taps in map(len, form(problem.axes[problem.slide_axis], False).members):
+        whole = tile.for_taps(taps)
+        singles = len(sliding_terms(taps, whole.slide, strategy.tap_spacing)[1])
+        shares[whole] += taps - singles
+        shares[tile.for_taps(1)] += singles
+    return np.average([per_term(each, problem.itemsize, aligned) for each in shares], 0, list(shares.values()))
 
 
 def panels_worth(problem: Problem, strategy: Strategy) -> float:
