@@ -111,10 +111,13 @@ def at_random(seed):
     """Any strategy and any blocking that fits in memory, however slow."""
     rng, offer, cycles = np.random.default_rng(seed), repertoire.candidates, Model.cycles
 
+    def family(way):
+        return f"{Path(way.lanes, any(way.paired), way.planar)} {way.tile.slide > 1} {way.has_tail}"
+
     def candidates(problem, may_pair):
         ways = list(offer(problem, may_pair))
-        path = rng.choice(sorted({str(path) for path in PATHS if any(map(path.admits, ways))}))
-        ways = [way for way in ways if str(Path(way.lanes, any(way.paired), way.planar)) == path]
+        chosen = rng.choice(sorted(set(map(family, ways))))
+        ways = [way for way in ways if family(way) == chosen]
         return [ways[rng.integers(len(ways))]]
 
     def shuffled(model, threads):

@@ -441,6 +441,17 @@ def test_each_stride_phase_of_a_transposed_axis_slides_over_its_own_taps(taps, s
     assert sum(bool(plan.recipes[0].products[0].row_pitch) and plan.trims == trims for plan in plans) >= 6
 
 
+@pytest.mark.parametrize(("lanes", "trims"), SLIDING)
+@pytest.mark.parametrize(("width", "stride"), [(1, 2), (2, 3)])
+def test_sliding_down_an_image_too_narrow_for_some_stride_phases(width, stride, lanes, trims, rng):
+    groups = 4 if lanes is Lanes.FILTERS else 16
+    case = layer((2, 16, 20, width), (16, 16 // groups, 3, 1), stride=(1, stride), padding=(1, 0), groups=groups)
+    sliding = only_strategies(lambda way: (way.tile.slide, way.lanes, way.trims) == (3, lanes, trims))
+    with sliding, every_kernel_guarded(at_end=True):
+        for each in (case, case.channels_last()):
+            assert_matches_reference(each, *each.operands(small_integers(rng)))
+
+
 @pytest.mark.parametrize(("taps", "stride"), [(129, 2), (97, 3), (190, 4)])
 def test_upsampling_a_signal_slides(taps, stride, rng):
     case = layer((2, 3, 300), (3, 2, taps), True, stride=stride, padding=5)

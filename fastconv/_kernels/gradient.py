@@ -76,7 +76,7 @@ def build_weight_gradient() -> Callable[..., None]:
         panels = shared if plan.shared else job.scratch + plan.weights.block_at
         boxes = task.stop_box - task.first_box
         first, stop = boxes * part // plan.parts, boxes * (part + 1) // plan.parts
-        if first == stop or plan.trims or plan.ragged or has_empty_lanes(plan, block):
+        if first == stop or plan.trims or plan.chunk_overhangs or has_empty_lanes(plan, block):
             clear(panels, plan.block_size)
         for box in range(first, stop):
             # Adding to zero would lose the sign of a zero, so the choice must not depend on the block.

@@ -82,6 +82,7 @@ def tile_for(plan: Plan, product: Product, first_filter: int) -> int:
 
 @inlined
 def tile_groups(plan: Plan, group: int) -> int:
+    """How many one call of a tile covers, from this one on."""
     return min(plan.group_lanes, plan.covered_groups - group)
 
 

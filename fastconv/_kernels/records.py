@@ -103,7 +103,7 @@ class Product(NamedTuple):
     takes_base: int  # whether it is the one that adds the bias, or what earlier channels or boxes have summed
     settles_nans: int  # whether it makes all NaNs alike, so that their bits too are reproducible
     right_pitch: int  # between columns that are not adjacent vectors, or else to a last one that steps back
-    out_pitch: int
+    out_pitch: int  # likewise
     row_pitch: int  # for a sliding tile: between its rows in the band,
     phase_pitch: int  # between the phases of a stride there,
     tap_pitch: int  # and between its taps in the panel
@@ -137,11 +137,11 @@ class Plan(NamedTuple):
     channel_blocks: int  # a correlation's sections
     filter_blocks: int
     blocks: int
-    boxes: int
+    boxes: int  # of the whole result
     box_jobs: int  # of a correlation: each takes all the sections of some filters
     chunk: int  # channels of a panel that are packed at once
     chunk_pitch: int
-    ragged: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes
+    chunk_overhangs: int  # whether a chunk reaches, in channels or in whole vectors, past what the tile writes
     trims: int  # then a gradient's products each cover only some of the taps
     parts: int  # into which a weight gradient splits its boxes
     shared: int  # whether blocks lie in `Task.shared`, and not in each thread's scratch

@@ -15,7 +15,7 @@ from .tiles import Lanes
 MOST_ROWS_PER_BOX = 1024
 MOST_PARTS = 64  # more would round too much as they are added
 PARTS_PER_CORE = 4  # enough to even out the threads, and each takes memory
-PART_GAP_BYTES = 2**16  # keeps most prefetches of one thread out of the parts of another
+PART_GAP_BYTES = 2**16  # stops the nearer prefetches into another thread's part. There are too many for wider gaps
 SNAP = 1.25  # a cut shrinks this much to be exact, since only equal pieces can be summed in place
 
 
@@ -23,7 +23,7 @@ class Keeping(IntEnum):
     """Where blocks of weights, or of their gradient, are kept."""
 
     CURRENT = 0  # each thread has only what it is working on: a panel of weights, or a block of their gradient
-    ALL = 1  # each thread keeps all that it has packed
+    ALL = 1  # each thread packs whole blocks, and keeps them if another box will need them
     SHARED = 2
     IN_PLACE = 3  # nothing is packed
 
@@ -68,11 +68,12 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     boxes = np.ones((1, 0), np.int64)
     for axis, form in reversed(list(enumerate(forms))):
         unit = max(form.spacing, row if axis == len(forms) - 1 else 1)
-        may_end_early = True
+        longest: int | None = form.tiles
         if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows, but the last may step back
             unit = strategy.tile.rows * strategy.tap_spacing
-            may_end_early = strategy.tile.rows == unit <= form.tiles and strategy.may_repeat_outputs(problem)
-        extents = _even_cuts(form.tiles, unit, most, growth).clip(1, form.tiles if may_end_early else None)
+            steps_back = strategy.tap_spacing == 1 and unit <= form.tiles and strategy.may_overlap(problem)
+            longest = form.tiles if steps_back else None
+        extents = _even_cuts(form.tiles, unit, most, growth).clip(1, longest)
         boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
         sizes = boxes.prod(axis=1)
         boxes = boxes[sizes <= max(most, sizes.min())]

@@ -38,7 +38,7 @@ def _whole_vectors(problem: Problem, strategy: Strategy, box: tuple[Any, ...]) -
         return True
     covered = box[-1] + -box[-1] % strategy.tile.lanes
     one_row = math.prod(box[:-1]) == 1
-    safe = strategy.may_repeat_outputs(problem) or one_row & (strategy.tile.short_rows > 1 and not problem.gradient)
+    safe = strategy.may_overlap(problem) or one_row & (strategy.tile.short_rows > 1 and not problem.gradient)
     pays = one_row | (strategy.tile.slide > 1) | (covered <= MOST_OVERLAP * box[-1])
     return (covered == box[-1]) | safe & pays & (box[-1] > strategy.tile.lanes)
 
@@ -47,7 +47,7 @@ def _covers(problem: Problem, strategy: Strategy, outputs: int, form: Form, exte
     """Whether boxes can end where the result does: the last one is trimmed, or steps back, or just fits."""
     if strategy.trims_boxes:
         return True
-    fits = extent <= form.tiles if strategy.may_repeat_outputs(problem) else form.tiles % extent == 0
+    fits = extent <= form.tiles if strategy.may_overlap(problem) else form.tiles % extent == 0
     return fits & (outputs % form.output_step == 0)
 
 
@@ -73,7 +73,7 @@ def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
     """Of a result along filters. All a gradient's tiles read it, and each stretch of a long sum adds to it."""
     if problem.gradient:
         return is_compact(problem, problem.result)
-    return not problem.crowds(problem.result.axes[-1], sets=4) or strategy.may_repeat_outputs(problem)
+    return not problem.crowds(problem.result.axes[-1], sets=4) or strategy.may_overlap(problem)
 
 
 def _suits_image(problem: Problem, strategy: Strategy) -> bool:

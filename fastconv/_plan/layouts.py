@@ -43,8 +43,9 @@ class Layouts:
         must_not_overhang = strategy.trims or share > 0 or self.result_in_place
         self.steps_back = must_not_overhang and not strategy.trims_boxes
         self.weights_in_place = blocking.keeping == Keeping.IN_PLACE
-        vectors_in_place = self.result_in_place or (share if strategy.lanes is Lanes.GROUPS else self.weights_in_place)
-        self.lanes_step_back = bool(vectors_in_place)
+        # Only scratch has room for a last vector that overhangs its filters or groups.
+        loads_in_place = bool(share) if strategy.lanes is Lanes.GROUPS else self.weights_in_place
+        self.lanes_step_back = self.result_in_place or loads_in_place
 
     def image(self) -> Layout:
         """The band, `(*planes of each axis, *cells of each axis, cell_width)`."""
@@ -221,7 +222,8 @@ class Layouts:
         ]
         pixels = np.stack(table, axis=1)
         if self.strategy.slides(self.problem, self.last - 1):  # each tile takes a column
-            pixels = pixels.reshape(-1, tile.rows, len(starts[-1]), 2).swapaxes(1, 2).reshape(-1, 2)
+            columns = len(starts[-1])  # none, in a stride phase that lies beyond a narrow result
+            pixels = pixels.reshape(-1, tile.rows, max(columns, 1), 2).swapaxes(1, 2).reshape(-1, 2)
         return pixels
 
     def _plane(self, size: int) -> int:

@@ -66,7 +66,7 @@ def _as_rows(strategy: Strategy, offsets: np.ndarray) -> list[_Table]:
 
 
 def _as_terms(strategy: Strategy, offsets: np.ndarray, singles: np.ndarray = _NONE) -> list[_Table]:
-    """In stretches. Those with more terms get fewer single taps."""
+    """In stretches. Those with more terms get fewer single taps. A term counts as a whole slide, at most."""
     count = int(strategy.stretches(len(offsets) * strategy.tile.slide + len(singles)))
     stretches = zip(np.array_split(offsets, count), np.array_split(singles, count)[::-1], strict=True)
     return [_Table(np.concatenate(both), single_count=len(both[1])) for both in stretches]
@@ -92,8 +92,8 @@ class _Writer:
         self.tiles = strategy.tile, strategy.last_tile(problem.filters)._replace(is_ragged=int(is_ragged))
         sides = (result, weights) if problem.gradient else (weights, result)
         last_column = problem.filters % strategy.filter_lanes - strategy.tile.lanes
-        columns = (last_column if is_ragged else layout.side.channel_pitch for layout in sides)
-        self.pitches = *columns, *_slide_pitches(layouts, image, weights)
+        column_pitches = (last_column if is_ragged else layout.side.channel_pitch for layout in sides)
+        self.pitches = *column_pitches, *_slide_pitches(layouts, image, weights)
         as_pixels: Callable[..., list[_Table]]
         as_taps: Callable[..., list[_Table]]
         as_pixels, as_taps = (_as_terms, _as_rows) if problem.gradient else (_as_rows, _as_terms)
@@ -129,11 +129,11 @@ class _Writer:
             tables.append(self._offsets([piece.singles or piece.products for piece in pieces]))
         band_at, panel_at = start = tables[0][0] if len(tables[0]) else np.zeros(2, np.int64)
         sliding = next(filter(None, cut_tiles), None)  # one axis at most has any
-        both = (sliding, sliding) if sliding else self.tiles  # one column serves the last panel too
+        shapes = (sliding, sliding) if sliding else self.tiles  # one column serves the last panel too
         pixels, taps = self.pixels(tiles), self.taps(*((table - start).tobytes() for table in tables))
         if self.layouts.problem.gradient:
-            return self._stretches(taps, pixels, both, band_at, sums.at, _Destination(panel_at, takes_base=True))
-        return self._stretches(pixels, taps, both, band_at, panel_at, sums)
+            return self._stretches(taps, pixels, shapes, band_at, sums.at, _Destination(panel_at, takes_base=True))
+        return self._stretches(pixels, taps, shapes, band_at, panel_at, sums)
 
     def _stretches(
         self,

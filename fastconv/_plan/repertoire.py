@@ -42,7 +42,7 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
 
 
 def _may_slide(problem: Problem, way: Strategy) -> bool:
-    """The taps must be adjacent, and leave about as few singles as under any slide. At a stride, one term holds all."""
+    """The taps must be adjacent, and leave about as few singles as under any slide. A strided tile takes them all."""
     tile, axis, spacing = way.tile, problem.axes[problem.slide_axis], way.tap_spacing
     if form(axis, False).input_step != tile.stride or axis.dilation > 1 or any(way.paired):
         return False
@@ -77,8 +77,8 @@ def _may_have_tail(problem: Problem, way: Strategy) -> bool:
     """Only short rows get one, since the nominal problem rounds long ones to whole vectors."""
     row, lanes = problem.axes[-1], way.tile.lanes
     is_one_row = len(problem.axes) == 2 and row.is_identity and problem.result.axes[-1] == 1
-    is_ragged = row.outputs > lanes and 0 < row.outputs % lanes <= longest_tail(lanes)
-    return way.lanes is Lanes.PIXELS and is_one_row and is_ragged and lanes_along_channels(problem) > 0
+    has_few_left = row.outputs > lanes and 0 < row.outputs % lanes <= longest_tail(lanes)
+    return way.lanes is Lanes.PIXELS and is_one_row and has_few_left and lanes_along_channels(problem) > 0
 
 
 def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:

@@ -89,9 +89,9 @@ class Strategy(NamedTuple):
         if self.lanes is not Lanes.GROUPS:
             return problem.filters % self.column_filters == 0 or self.last_tile(problem.filters).columns > 1
         has_room = (problem.groups - 1) % self.group_lanes >= self.tile.lanes
-        return problem.groups % self.tile.lanes == 0 or (has_room and self.may_repeat_outputs(problem))
+        return problem.groups % self.tile.lanes == 0 or (has_room and self.may_overlap(problem))
 
-    def may_repeat_outputs(self, problem: Problem) -> bool:
+    def may_overlap(self, problem: Problem) -> bool:
         """An output of one stretch is stored and never added to, so two tiles, or two threads, may both compute it."""
         terms = problem.channels * problem.taps / self.term_channels
         return not problem.gradient and self.sections == self.stretches(terms) == 1

@@ -105,7 +105,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         box_jobs=block_count // channel_blocks,
         chunk=chunk,
         chunk_pitch=weights.chunk_pitch,
-        ragged=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
+        chunk_overhangs=bool(blocking.channel_span % chunk or chunk * strategy.panel_width % scratch.line),
         trims=strategy.trims,
         parts=blocking.parts,
         shared=blocking.keeping == Keeping.SHARED,

@@ -13,7 +13,7 @@ from . import correlation, gradient, prices
 from .sizes import Sizes
 from .work import Work, ceil, total
 
-SCRATCH_BYTES = 5 * 2**20  # per thread; with the spares below, this keeps the promise of 16 MB
+SCRATCH_BYTES = 5 * 2**20  # per thread; with `PREFETCH_REACH` and the spares below, this keeps the promise of 16 MB
 SHARED_SPARE_BYTES = 4 * 2**20
 SHARED_WEIGHTS = 4
 UNAFFORDABLE = 1e30
