@@ -8,7 +8,7 @@ import numpy as np
 
 import fastconv
 from fastconv import _cutting, _operations, _program, _shortcut
-from fastconv._plan import blocking, choose, in_place, repertoire
+from fastconv._plan import blocking, choose, in_place, prefetch, repertoire
 from fastconv._plan.cost.model import Model
 from fastconv._plan.tiles import Lanes
 
@@ -131,6 +131,7 @@ def at_random(seed):
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
         mock.patch.multiple(repertoire, FEWEST_VECTORS=1, DEPTHS=(int(rng.choice([16, 128])), 256)),
         mock.patch.multiple(in_place, LEAST_INSIDE=0.01, LONG_ROW=1),
+        mock.patch.object(prefetch, "LEVEL3_SHARE", int(rng.integers(2))),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),
         mock.patch.object(_cutting, "LONGEST_SUM", int(rng.choice([50, 2**14], p=[0.05, 0.95]))),
     )

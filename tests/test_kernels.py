@@ -14,7 +14,7 @@ from bench.layers import LAYERS
 from fastconv import reference
 from fastconv._kernels.records import INSIDE
 from fastconv._machine import cpu
-from fastconv._plan import blocking, in_place, repertoire
+from fastconv._plan import blocking, in_place, prefetch, repertoire
 from fastconv._plan.blocking import Keeping
 from fastconv._plan.tiles import Lanes, square_side, tiles
 
@@ -191,6 +191,17 @@ def test_many_groups_side_by_side(groups, dtype, rng):
             case = case.channels_last()
             assert_matches_reference(case, *case.operands(small_integers(rng, dtype)), np.arange(groups))
     assert sum(way.repeats > 1 for way in used) >= 12
+
+
+def test_cells_from_memory_are_prefetched_at_the_pace_of_the_tiles(rng):
+    case = layer((2, 64, 32, 32), (64, 1, 3, 3), padding=1, groups=64).channels_last()
+    x, w, _ = case.operands(small_integers(rng))
+    from_memory = planner(mock.patch.object(prefetch, "LEVEL3_SHARE", 0))
+    with from_memory, only_strategies(lambda way: way.tile.may_repeat), recorded_plans() as plans:
+        np.testing.assert_array_equal(case.forward(x, w), case.forward(x, w, module=reference))
+    assert plans[0].group_lanes == 64
+    assert 0 < plans[0].image.lines.rate <= 16  # a tile of eight rows reads about as many new lines
+    assert not plans[0].result.lines.total
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

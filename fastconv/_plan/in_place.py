@@ -85,7 +85,7 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
     if problem.gradient:
         return strides.channel == 1 and not _copy_pays(problem, strategy, strides.axes[-1] * step, strategy.depth)
     ways = cpu.current().level1_bytes // LEVEL1_WAY_BYTES
-    if _slides_in_one_set(problem, strategy, strides) and strategy.tile.cells >= ways:
+    if _slides_in_one_set(problem, strategy, strides) and strategy.tile.cells > ways:
         return False  # a cell's line would be gone before its next channel is read
     return strides.channel == 1 or (strategy.planar and problem.channels <= FEW_CHANNELS)
 

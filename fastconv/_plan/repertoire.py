@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from .._kernels.tile import Tile, Vectors
 from .._machine import cpu
+from . import prefetch
 from .edges import find_edges
 from .pairing import form
 from .problem import Problem
@@ -13,7 +14,8 @@ from .strategy import CHANNEL_UNIT, Strategy, largest_divisor
 from .tiles import LONGEST_SLIDE, Lanes, sliding_terms, square_side, tiles
 
 GROUP_LINES = (3, 16)  # cache lines of groups that may lie side by side in a cell
-FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched
+FEW_TAPS = 16  # per cell. With more, keeping the band in level 1 matters more than how it is fetched,
+SHORT_CELL_BYTES = 256  # unless cells are so short that it stays there anyway
 DEPTHS = (128, 256)  # the usual range of the terms that a tile sums in one go
 FEW_FILTERS = 32  # with so few, a 1x1 layer along pixels halves its depth, so that planes in place fit the cache
 MORE_SINGLES = 1 / 16  # of the taps: a slide may leave so many more single than the best one does
@@ -109,12 +111,16 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
 
 def _repeats(problem: Problem, tile: Tile) -> list[int]:
     """With channels last, many groups at once make long runs of memory, where one tile's width would hop."""
-    taps_per_cell = math.prod(axis.taps / axis.stride for axis in problem.axes)
-    if not tile.may_repeat or problem.image.group != 1 or taps_per_cell > FEW_TAPS:
+    if not tile.may_repeat or problem.image.group != 1:
         return [1]
     vectors = -(-problem.groups // tile.lanes)
     limits = (lines * cpu.LINE_BYTES // (tile.lanes * problem.itemsize) for lines in GROUP_LINES)
-    return sorted({1, *(math.ceil(vectors / math.ceil(vectors / most)) for most in limits)})
+    counts = sorted({1, *(math.ceil(vectors / math.ceil(vectors / most)) for most in limits)})
+    has_few_taps = math.prod(axis.taps / axis.stride for axis in problem.axes) <= FEW_TAPS
+    is_short = problem.groups * problem.itemsize <= SHORT_CELL_BYTES
+    if prefetch.is_from_memory(problem) and not problem.gradient and (has_few_taps or is_short):
+        return counts[-1:]  # nothing then matters more than long runs
+    return counts if has_few_taps else [1]
 
 
 def _may_trim(problem: Problem, way: Strategy) -> bool:

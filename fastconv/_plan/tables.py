@@ -8,6 +8,7 @@ from .._kernels.records import ALWAYS, Plan, Recipe
 from . import prefetch
 from .blocking import PART_GAP_BYTES, Blocking, Keeping
 from .layouts import Layout, Layouts
+from .lines import with_lines
 from .ports import build_port
 from .problem import Problem
 from .products import build_recipes
@@ -76,13 +77,13 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     weights_port = build_port(problem, strategy, weights.side, scratch, range(panels_at, panels_at))  # never padded
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
     groups, products = min(strategy.group_lanes, problem.groups), recipes[len(recipes) // 2].products
-    tiles = max(1, panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
-    if prefetch.pays(problem, strategy, problem.image):
+    tiles = max(1, strategy.repeats * panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
+    if prefetch.image(problem, strategy):
         band_tiles = tiles if problem.gradient or channel_blocks > 1 else tiles * filter_blocks
-        image_port = prefetch.with_lines(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
-    if prefetch.pays(problem, strategy, problem.result):
+        image_port = with_lines(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
+    if prefetch.result(problem, strategy):
         filters = min(blocking.filter_span, problem.filters)
-        result_port = prefetch.with_lines(result_port, groups, filters, problem.itemsize, tiles)
+        result_port = with_lines(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
         image=image_port,
         weights=weights_port,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._machine import cpu
+from .. import prefetch
 from ..blocking import Keeping
 from ..strategy import CHANNEL_UNIT
 from ..tiles import Lanes
@@ -45,8 +46,10 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
     moved = sums / strategy.sections * np.logical_not(sizes.traffic.result_in_place)
     rereads = np.maximum(sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1, 0)
     across = strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
+    prefetched = sizes.next_band * (strategy.repeats > 1 and prefetch.image(problem, strategy))
     return {
         "job": 1,
+        "line prefetched too early": prefetched * band_lost,
         "level 2 line": moved * spill(live_sums + band, level1),
         "level 2 line in tile": reads * share_lost * _refetches(sizes) + added + resumed,
         "level 2 line across planes": reads * share_lost * across,

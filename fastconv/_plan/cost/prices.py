@@ -60,6 +60,7 @@ _PRICES = {
     "level 3 packed line": (1.5, 2.0),
     "level 3 weights line": (1.7, 1.0),
     "weights line from memory": (2.0, 2.0),
+    "line prefetched too early": (3.0, 3.0),
     "scattered level 3 line": (5.8, 5.0),
     "scattered line": (1.1, 0.82),
     "shared line": (33.0, 21.0),
