@@ -120,6 +120,9 @@ def at_random(seed):
         ways = [way for way in ways if family(way) == chosen]
         return [ways[rng.integers(len(ways))]]
 
+    def any_axis(problem, lanes, usual=repertoire._slide_axis):
+        return len(problem.axes) - 1 if seed % 3 == 0 and lanes is not Lanes.PIXELS else usual(problem, lanes)
+
     def shuffled(model, threads):
         real = cycles(model, threads)
         assert_no_negative_work(model, threads)
@@ -129,7 +132,9 @@ def at_random(seed):
         mock.patch.object(repertoire, "candidates", candidates),
         mock.patch.object(Model, "cycles", shuffled),
         mock.patch.object(choose, "CYCLES_PER_THREAD", 1),
-        mock.patch.multiple(repertoire, FEWEST_VECTORS=1, DEPTHS=(int(rng.choice([16, 128])), 256)),
+        mock.patch.multiple(
+            repertoire, FEWEST_VECTORS=1, _slide_axis=any_axis, DEPTHS=(int(rng.choice([16, 128])), 256)
+        ),
         mock.patch.multiple(in_place, LEAST_INSIDE=0.01, LONG_ROW=1),
         mock.patch.object(prefetch, "LEVEL3_SHARE", int(rng.integers(2))),
         mock.patch.object(choose, "ADDITIONS_PER_PART", int(rng.choice([2, 128]))),

@@ -292,7 +292,7 @@ def boxes_of(extent):
     """So many tiles each way, or for a sliding tile, whole columns."""
 
     def boxes(problem, way):
-        extents = [extent + -extent % way.tile.rows * way.slides(problem, axis) for axis in range(1, len(problem.axes))]
+        extents = [extent + -extent % way.tile.rows * (axis == way.slide_axis) for axis in range(1, len(problem.axes))]
         return np.array([[1, *extents]])
 
     return planner(mock.patch.object(blocking, "_boxes", boxes))
@@ -450,6 +450,17 @@ def test_each_stride_phase_of_a_transposed_axis_slides_over_its_own_taps(taps, s
                 x, w, _ = each.operands(small_integers(rng))
                 np.testing.assert_array_equal(each.forward(x, w, 1), each.forward(x, w, 1, reference))
     assert sum(bool(plan.recipes[0].products[0].row_pitch) and plan.trims == trims for plan in plans) >= 6
+
+
+@pytest.mark.parametrize(("lanes", "trims"), SLIDING[1:])
+@pytest.mark.parametrize(("taps", "stride"), [(3, 1), (3, 2), (5, 1)])
+def test_a_tile_slides_along_rows_that_would_crowd_the_cache(taps, stride, lanes, trims, rng):
+    groups = 4 if lanes is Lanes.FILTERS else 16
+    case = layer((2, 16, 11, 64), (16, 16 // groups, 3, taps), stride=stride, padding=(1, 3), groups=groups)
+    sliding = only_strategies(lambda way: (way.tile.slide, way.lanes, way.trims) == (taps, lanes, trims))
+    with sliding, on_path(Path(lanes, False, False)) as used, every_kernel_guarded(at_end=stride == 1):
+        assert_matches_reference(case.channels_last(), *case.channels_last().operands(small_integers(rng)))
+    assert used[0].slide_axis == 2
 
 
 @pytest.mark.parametrize(("lanes", "trims"), SLIDING)

@@ -69,7 +69,7 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
     for axis, form in reversed(list(enumerate(forms))):
         unit = max(form.spacing, row if axis == len(forms) - 1 else 1)
         longest: int | None = form.tiles
-        if strategy.slides(problem, axis):  # a sliding tile is a whole column of rows, but the last may step back
+        if axis == strategy.slide_axis:  # a sliding tile is a whole column of rows, but the last may step back
             unit = strategy.tile.rows * strategy.tap_spacing
             steps_back = strategy.tap_spacing == 1 and unit <= form.tiles and strategy.may_overlap(problem)
             longest = form.tiles if steps_back else None

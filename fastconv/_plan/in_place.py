@@ -60,13 +60,11 @@ def _copy_pays(problem: Problem, strategy: Strategy, pitch: int, count: int) -> 
     return panels > MANY_PANELS and count > FEW_CHANNELS and pitch > LEVEL1_WAY_BYTES
 
 
-def _slides_in_one_set(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
-    return strategy.tile.slide > 1 and problem.crowds(strides.axes[problem.slide_axis], sets=1)
-
-
 def _crowds(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     """Along groups: whether the cells that a tile reads fall in one or two of the cache's sets."""
-    return problem.crowds(strides.axes[-1], sets=2) or _slides_in_one_set(problem, strategy, strides)
+    return problem.crowds(strides.axes[-1], sets=2) or (
+        strategy.tile.slide > 1 and problem.crowds(strides.axes[strategy.slide_axis], sets=1)
+    )
 
 
 def _revisits_are_cheap(problem: Problem, strategy: Strategy) -> bool:
@@ -84,9 +82,6 @@ def _suits_image(problem: Problem, strategy: Strategy) -> bool:
         return strides.axes[-1] * step == 1 and not _copy_pays(problem, strategy, strides.channel, problem.channels)
     if problem.gradient:
         return strides.channel == 1 and not _copy_pays(problem, strategy, strides.axes[-1] * step, strategy.depth)
-    ways = cpu.current().level1_bytes // LEVEL1_WAY_BYTES
-    if _slides_in_one_set(problem, strategy, strides) and strategy.tile.cells > ways:
-        return False  # a cell's line would be gone before its next channel is read
     return strides.channel == 1 or (strategy.planar and problem.channels <= FEW_CHANNELS)
 
 

@@ -98,7 +98,7 @@ class Layouts:
 
     def _sharing(self, axis: int) -> Sharing:
         geometry, paired = self.problem.axes[axis], self.strategy.paired[axis]
-        if paired or self.strategy.slides(self.problem, axis):
+        if paired or axis == self.strategy.slide_axis:
             return sharing(geometry, paired)
         options = sharing(geometry, False), sharing(geometry, False, shared=False)
         return min(options, key=lambda share: len(share.strands) * (self.box[axis] + share.reach))
@@ -210,20 +210,20 @@ class Layouts:
 
     def pixels(self, image: Layout, tiles: Sequence[range]) -> np.ndarray:
         """The (band, sums) offsets of these tiles of a box. None can be left out of a row of vectors."""
-        tile, (starts, pitches, _) = self.strategy.tile, self._grid(image)
+        tile, axis, (starts, pitches, _) = self.strategy.tile, self.strategy.slide_axis, self._grid(image)
         if self.strategy.lanes is not Lanes.PIXELS:
             starts = list(map(np.array, tiles))
         if tile.slide > 1:
-            rows = starts[self.problem.slide_axis]
-            starts[self.problem.slide_axis] = rows[outer_sum([column_starts(tile, len(rows)), np.arange(tile.rows)])]
+            starts[axis] = starts[axis][outer_sum([column_starts(tile, len(starts[axis])), np.arange(tile.rows)])]
         table = [
             outer_sum([start * pitch for start, pitch in zip(starts, side, strict=True)])
             for side in (image.tile_pitches, pitches)
         ]
         pixels = np.stack(table, axis=1)
-        if self.strategy.slides(self.problem, self.last - 1):  # each tile takes a column
-            columns = len(starts[-1])  # none, in a stride phase that lies beyond a narrow result
-            pixels = pixels.reshape(-1, tile.rows, max(columns, 1), 2).swapaxes(1, 2).reshape(-1, 2)
+        if tile.slide > 1 and self.problem.axes[-2].taps > 1 and len(pixels):
+            # The next tile lies alongside this one, and so finds most of its cells in the cache.
+            grid = np.moveaxis(pixels.reshape(*map(len, starts), 2), axis, -3)
+            return grid.reshape(-1, tile.rows, grid.shape[-2], 2).swapaxes(1, 2).reshape(-1, 2)
         return pixels
 
     def _plane(self, size: int) -> int:

@@ -72,7 +72,7 @@ def _trimmed_columns(axis: Axis, form: Form, box: range, tile: Tile, products: t
 def kinds(layouts: Layouts, index: int, span: Span) -> Iterator[list[list[Piece]]]:
     """Per kind of box along an axis, and per slot, the pieces."""
     axis, form, extent = layouts.problem.axes[index], layouts.forms[index], layouts.box[index]
-    tile, slides = layouts.strategy.tile, layouts.strategy.slides(layouts.problem, index)
+    tile, slides = layouts.strategy.tile, index == layouts.strategy.slide_axis
     if not layouts.strategy.trims:
         if slides:
             yield [[_columns(layouts.strategy, extent, products)] for products in form.members]

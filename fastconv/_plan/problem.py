@@ -73,12 +73,6 @@ class Problem(NamedTuple):
         inputs, outputs = math.prod(axis.inputs for axis in self.axes), math.prod(axis.outputs for axis in self.axes)
         return self.groups * (self.channels * inputs + self.filters * outputs) * self.itemsize
 
-    @property
-    def slide_axis(self) -> int:
-        """Along which a tile may slide: the last but one, or the last if that one has a single tap."""
-        last = len(self.axes) - 1
-        return last - (self.axes[last - 1].taps > 1)
-
     def crowds(self, pitch: int, sets: int) -> bool:
         """Whether elements that lie `pitch` apart all fall in at most so many of level 1's sets."""
         return pitch * self.itemsize % (LEVEL1_WAY_BYTES // sets) == 0

@@ -74,11 +74,11 @@ def _as_terms(strategy: Strategy, offsets: np.ndarray, singles: np.ndarray = _NO
 
 def _slide_pitches(layouts: Layouts, image: Layout, weights: Layout) -> tuple[int, int, int]:
     """The last three fields of a `Product`."""
-    problem, tile = layouts.problem, layouts.strategy.tile
+    strategy, tile = layouts.strategy, layouts.strategy.tile
     if tile.slide == 1:
         return 0, 0, 0
-    products = list(max(layouts.forms[problem.slide_axis].members, key=len)[:: layouts.strategy.tap_spacing])
-    cells, taps = (side.places[problem.slide_axis][products] for side in (image, weights))
+    products = list(max(layouts.forms[strategy.slide_axis].members, key=len)[:: strategy.tap_spacing])
+    cells, taps = (side.places[strategy.slide_axis][products] for side in (image, weights))
     return cells[tile.stride] - cells[0], cells[1] - cells[0], taps[1] - taps[0]
 
 

@@ -45,7 +45,7 @@ def _pairings(problem: Problem, allowed: bool) -> Iterator[tuple[bool, ...]]:
 
 def _may_slide(problem: Problem, way: Strategy) -> bool:
     """The taps must be adjacent, and leave about as few singles as under any slide. A strided tile takes them all."""
-    tile, axis, spacing = way.tile, problem.axes[problem.slide_axis], way.tap_spacing
+    tile, axis, spacing = way.tile, problem.axes[way.slide_axis], way.tap_spacing
     if form(axis, False).input_step != tile.stride or axis.dilation > 1 or any(way.paired):
         return False
     taps = axis.longest_sum
@@ -55,10 +55,25 @@ def _may_slide(problem: Problem, way: Strategy) -> bool:
     return singles[tile.slide] <= min(min(singles.values()) + MORE_SINGLES * taps, taps / 2)
 
 
-def _fits(problem: Problem, way: Strategy) -> bool:
-    if way.tile.slide > 1:  # with more than a vector of filters, a wider tile shares its loads as well
-        return (way.lanes is not Lanes.FILTERS or problem.filters <= way.tile.lanes) and _may_slide(problem, way)
-    return way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters  # else a column is one filter
+def _slide_axis(problem: Problem, lanes: Lanes) -> int:
+    """Down the image. Along its rows if the kernel has only one, or if in place they would crowd one cache set."""
+    last, image = len(problem.axes) - 1, problem.image
+    if last == 0 or problem.axes[-2].taps == 1:
+        return last
+    may_be_in_place = {Lanes.GROUPS: image.group, Lanes.FILTERS: image.channel}.get(lanes) == 1
+    only_rows_crowd = problem.crowds(image.axes[-2], sets=1) and not problem.crowds(image.axes[-1], sets=2)
+    return last if may_be_in_place and only_rows_crowd and problem.axes[-1].taps > 1 else last - 1
+
+
+def _fitted(problem: Problem, way: Strategy) -> Strategy | None:
+    """None if the tile does not suit the filters, or the taps."""
+    if way.tile.slide == 1:  # a column is one filter, unless its lanes are filters
+        return way if way.lanes is Lanes.FILTERS or way.tile.columns <= problem.filters else None
+    if way.lanes is Lanes.FILTERS and problem.filters > way.tile.lanes:  # a wider tile shares its loads as well
+        return None
+    axis = _slide_axis(problem, way.lanes)
+    way = way._replace(slide_axis=axis, tap_spacing=way.row_pixels if axis == len(problem.axes) - 1 else 1)
+    return way if _may_slide(problem, way) else None
 
 
 def lanes_along_channels(problem: Problem) -> int:
@@ -104,9 +119,8 @@ def _outlines(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
             if even and planes_pay:
                 yield Strategy(Lanes.FILTERS, tile, paired, 1, planar=True)
         for tile in tiles(Lanes.PIXELS, problem.gradient, problem.itemsize):
-            spacing = tile.lanes if tile.slide > 1 and problem.slide_axis == len(problem.axes) - 1 else 1
             if even:
-                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True, tap_spacing=spacing)
+                yield Strategy(Lanes.PIXELS, tile, paired, 1, planar=True)
 
 
 def _repeats(problem: Problem, tile: Tile) -> list[int]:
@@ -128,7 +142,7 @@ def _may_trim(problem: Problem, way: Strategy) -> bool:
     if way.lanes is Lanes.PIXELS or any(way.paired) or any(axis.border for axis in problem.axes):
         return False
     if way.tile.slide > 1:  # each cut of such a tile is compiled, so there should be few
-        axis = problem.axes[problem.slide_axis]
+        axis = problem.axes[way.slide_axis]
         if way.tile.slide != axis.longest_sum or way.tile.rows > form(axis, False).tiles:
             return False
     edges = list(map(find_edges, problem.axes))
@@ -150,7 +164,7 @@ def _sections(problem: Problem, way: Strategy) -> int:
 
 
 def candidates(problem: Problem, may_pair: bool) -> Iterator[Strategy]:
-    for outline in (way for way in _outlines(problem, may_pair) if _fits(problem, way)):
+    for outline in filter(None, (_fitted(problem, way) for way in _outlines(problem, may_pair))):
         for repeats in _repeats(problem, outline.tile):
             whole = outline._replace(depth=_depth(problem, outline.lanes, outline.tile), repeats=repeats)
             sections = _sections(problem, whole)

@@ -29,12 +29,13 @@ class Strategy(NamedTuple):
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
     has_tail: bool = False  # see `tails`
+    slide_axis: int = -1  # of a sliding tile
     tap_spacing: int = 1  # in a term of a sliding tile. Along a row of pixels, its rows lie a vector apart
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """With `depth`, all that orders a correlation's sums. Strategies that agree on it give the same bits."""
-        term = self.tile.slide, self.tap_spacing, self.term_channels
+        term = self.tile.slide, self.slide_axis, self.tap_spacing, self.term_channels
         return term, self.paired, self.trims, self.sections, self.has_tail
 
     @property
@@ -104,9 +105,6 @@ class Strategy(NamedTuple):
     def stretches(self, terms: Any) -> Any:
         """Into how many a sum of so many multiplies is cut. Works on arrays too."""
         return np.maximum(np.ceil(terms / self.depth), 1)  # an empty sum is written too
-
-    def slides(self, problem: Problem, axis: int) -> bool:
-        return self.tile.slide > 1 and axis == problem.slide_axis
 
     def head(self, problem: Problem) -> Problem:
         """What is left without the tail."""

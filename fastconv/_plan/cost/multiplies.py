@@ -38,7 +38,7 @@ def _per_tap(problem: Problem, strategy: Strategy, rows: int, aligned: bool) -> 
     if tile.slide == 1:
         return per_term(tile, problem.itemsize, aligned)
     shares: Counter[Tile] = Counter()
-    for taps in map(len, form(problem.axes[problem.slide_axis], False).members):
+    for taps in map(len, form(problem.axes[strategy.slide_axis], False).members):
         whole = tile.for_taps(taps)
         singles = len(sliding_terms(taps, whole.slide, strategy.tap_spacing)[1])
         shares[whole] += taps - singles
@@ -82,7 +82,7 @@ def average_pieces(traffic: Traffic) -> list[Pieces]:
     if not strategy.trims:
         return [Pieces(1, traffic.rows, 1)]
     axes = [
-        _along(edges, extent, strategy.slides(problem, axis))
+        _along(edges, extent, axis == strategy.slide_axis)
         for axis, (edges, extent) in enumerate(zip(map(find_edges, problem.axes), traffic.computed, strict=True))
     ]
     return [Pieces(*map(math.prod, zip(*shape, strict=True))) for shape in itertools.product(*axes)]

@@ -56,7 +56,7 @@ class Traffic:
         self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
         self.prefetched_lines = self._lines(self._image, math.prod(self._image.cells))
         self.computed = [  # where a sliding tile steps back, it makes some rows twice
-            extent + -extent % strategy.tile.rows if strategy.slides(problem, axis) else extent
+            extent + -extent % strategy.tile.rows if axis == strategy.slide_axis else extent
             for axis, extent in enumerate(self.box)
         ]
         self.rows = self._rows(row_pitch)
@@ -192,7 +192,7 @@ class Traffic:
         """A sliding tile's boxes may reach far beyond the array, and nothing is moved there."""
         if self.strategy.tile.slide == 1:
             return work
-        tiles, extent = self.forms[self.problem.slide_axis].tiles, self.box[self.problem.slide_axis]
+        tiles, extent = self.forms[self.strategy.slide_axis].tiles, self.box[self.strategy.slide_axis]
         share = tiles / (ceil(tiles, extent) * extent)
         return {kind: count * share for kind, count in work.items()}
 
