@@ -193,6 +193,17 @@ def test_many_groups_side_by_side(groups, dtype, rng):
     assert sum(way.repeats > 1 for way in used) >= 12
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(("channels", "filters"), [(4, 6), (7, 4), (8, 16), (19, 9), (48, 5)])
+def test_channels_that_come_last_are_dealt_out_to_planes(channels, filters, paired, dtype, rng):
+    with on_path(Path(Lanes.PIXELS, paired, True)), every_kernel_guarded(at_end=channels % 2):
+        for size, stride in ((6, 3), 1), ((6, 5), 1), ((4, 11), 1), ((5, 37), 1), ((9, 41), 2), ((4, 4, 18), 1):
+            case = layer((2, channels, *size), (filters, channels, *[3] * len(size)), stride=stride, padding=1)
+            case = case.channels_last()
+            assert_matches_reference(case, *case.operands(small_integers(rng, dtype)), np.arange(filters))
+
+
 def test_cells_from_memory_are_prefetched_at_the_pace_of_the_tiles(rng):
     case = layer((2, 64, 32, 32), (64, 1, 3, 3), padding=1, groups=64).channels_last()
     x, w, _ = case.operands(small_integers(rng))

@@ -215,3 +215,36 @@ def build_move_crossed(inward: bool, side: int) -> Callable[..., None]:
                     _move_patch(inward, side, side, origin + cell[0], stride, height, base + cell[1], pitch)
 
     return move_crossed
+
+
+@inlined
+def _deal_run(inward: bool, width: int, side: int, run: tuple[Floats, int, Floats, int, int, int]) -> None:
+    """In the array's order. The last patch steps back to fit, either way."""
+    array, stride, block, pitch, length, planes = run
+    for at in range(0, length, width):
+        at = min(at, length - width)
+        for plane in range(0, planes, side):
+            plane = min(plane, planes - side)
+            outside, inside = array + (at * stride + plane), block + (at + plane * pitch)
+            _move_patch(inward, width, side, outside, stride, width, inside, pitch)
+
+
+def build_move_dealt(inward: bool, width: int, side: int) -> Callable[..., None]:
+    """Channels come last in the array, and are dealt out to planes. A patch is `side` of them by `width` cells."""
+
+    def move_dealt(window: Window, header: Integers, array: Floats, block: Floats, planes: int, lanes: int) -> None:
+        last, pitch = window.spans[window.rank - 1], window.plane_pitch
+        stride = last.stride * last.step
+        for index in range(header[COUNT]):
+            cell = header + (HEADER + 3 * index)
+            outside, inside, length = array + (header[ORIGIN] + cell[0]), block + cell[1], cell[2]
+            run = outside, stride, inside, pitch, length, planes
+            if length < side or planes < side:
+                for plane in range(planes):
+                    _move_scalars(inward, outside + plane, stride, inside + plane * pitch, length)
+            elif side < width and length < width:
+                _deal_run(inward, side, side, run)
+            else:
+                _deal_run(inward, width, side, run)
+
+    return move_dealt

@@ -152,7 +152,7 @@ class Plan(NamedTuple):
     scratch_size: int
     cleared_size: int  # the rest is always written before it is read
     resident_at: int  # the words that say which blocks are held
-    band_pitch: int
+    band_pitch: int  # between the channels that one call moves, and the next
     sums_pitch: int
     bias_at: int
     panel_width: int

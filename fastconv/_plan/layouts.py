@@ -10,6 +10,7 @@ from .._kernels.records import ALWAYS, INSIDE, NEVER, Span
 from . import in_place, steps
 from .blocking import Blocking, Keeping
 from .edges import find_edges
+from .movers import band_planes
 from .pairing import Mix, Sharing, sharing, spare_planes
 from .ports import Side, Tiling, even_span, with_border
 from .problem import Problem
@@ -60,8 +61,8 @@ class Layouts:
         side = side._replace(in_place=self.image_in_place)
         if self.image_in_place == ALWAYS:
             return self.unmoved_image(side)
-        if strategy.moves_planes_together:
-            side = side._replace(channel_lanes=self.channel_span, channel_pitch=self.scratch.pitch(size))
+        planes, pitch = band_planes(problem, strategy, self.channel_span), self.scratch.pitch(size)
+        side = side._replace(channel_lanes=planes * strategy.channel_lanes, channel_pitch=pitch)
 
         counts, lengths, matrices = zip(
             *(
@@ -79,8 +80,11 @@ class Layouts:
             np.array(share.reads) @ (leg.plane_pitch if leg.matrix else length * leg.target_pitch, leg.target_pitch)
             for share, leg, length in zip(shares, legs, strand_lengths, strict=True)
         ]
-        side = side._replace(mixing=self._transform(legs, width, True, size))
-        return Layout(side, math.prod(counts) * plane if self.paired else size, places, tile_pitches=pitches)
+        if self.paired:
+            staged, size = (planes - 1) * pitch + size, math.prod(counts) * plane
+            channels = Leg(planes, pitch, planes, self.scratch.pitch(size))
+            side = side._replace(size=staged, mixing=self._transform([channels, *legs], width, True, staged))
+        return Layout(side, size, places, tile_pitches=pitches)
 
     def unmoved_image(self, side: Side) -> Layout:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))

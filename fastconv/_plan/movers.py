@@ -17,6 +17,7 @@ class Way(Enum):
     CELLS = "runs along each cell's lanes"
     TRANSPOSED = "squares of cells by lanes"
     CROSSED = "squares of channels by groups"
+    DEALT = "squares of channels by the cells of a run"
 
 
 class Mover(NamedTuple):
@@ -24,6 +25,19 @@ class Mover(NamedTuple):
     lane_stride: int  # in the array
     width: int  # of its widest vectors
     side: int = 0  # of its smallest squares
+
+
+def _deals(problem: Problem, strides: Strides, channels: int) -> bool:
+    return strides.channel == 1 and channels * problem.itemsize >= LEAST_VECTOR_BYTES
+
+
+def band_planes(problem: Problem, strategy: Strategy, channels: int) -> int:
+    """How many of the band's planes one call moves. Any that await a transform should stay in level 1."""
+    if not strategy.planar and strategy.lanes is not Lanes.GROUPS:
+        return 1
+    if not any(strategy.paired):
+        return channels
+    return min(channels, square_side(problem.itemsize)) if _deals(problem, problem.image, channels) else 1
 
 
 def choose_mover(
@@ -34,6 +48,9 @@ def choose_mover(
     lanes, lane_stride = (strategy.group_lanes, strides.group) if along_groups else (at_once, strides.channel)
     crossed = math.gcd(side, channels, at_once, strategy.group_lanes)
     native = cpu.current().lanes(problem.itemsize)
+    if planar and _deals(problem, strides, min(channels, at_once)):
+        dealt = max(math.gcd(side, channels, at_once), LEAST_VECTOR_BYTES // problem.itemsize)
+        return Mover(Way.DEALT, lane_stride, native, dealt)
     if planar:
         return Mover(Way.PLANES, lane_stride, native)
     if strides.channel == 1 and crossed * problem.itemsize >= LEAST_VECTOR_BYTES:

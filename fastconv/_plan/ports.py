@@ -105,6 +105,8 @@ class Side(NamedTuple):
 def _move_kernel(problem: Problem, mover: Mover, inward: bool) -> int:
     if mover.way is Way.TRANSPOSED:
         return kernel(move.build_move_transposed, problem.dtype, inward, mover.width, mover.side).address
+    if mover.way is Way.DEALT:
+        return kernel(move.build_move_dealt, problem.dtype, inward, mover.width, mover.side).address
     if mover.way is Way.CROSSED:
         return kernel(move.build_move_crossed, problem.dtype, inward, mover.side).address
     return kernel(move.build_move_runs, problem.dtype, inward, mover.way is Way.PLANES, mover.width).address

@@ -69,11 +69,6 @@ class Strategy(NamedTuple):
         return self.group_lanes * self.channel_lanes + self.tile.lanes * (self.repeats % 4 == 0)
 
     @property
-    def moves_planes_together(self) -> bool:
-        """Whether one call moves all the band's channels, each to a plane, with no transform in between."""
-        return (self.planar or self.lanes is Lanes.GROUPS) and not any(self.paired)
-
-    @property
     def trims_boxes(self) -> bool:
         """Whether the last box stops where the result does. A sliding tile cannot be cut short."""
         return self.trims and self.tile.slide == 1

@@ -58,7 +58,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     result = layouts.result(image)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
-    band_size = -(-blocking.channel_span // strategy.channel_lanes) * band_pitch
+    move_pitch = image.side.channel_lanes // strategy.channel_lanes * band_pitch
+    band_size = -(-blocking.channel_span // image.side.channel_lanes) * move_pitch
     panels = blocking.filter_span // strategy.filter_lanes
     block_size = blocking.group_span // strategy.group_lanes * panels * panel_pitch
     channel_blocks = -(-problem.channels // blocking.channel_span)
@@ -116,7 +117,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,
         resident_at=resident_at,
-        band_pitch=band_pitch,
+        band_pitch=move_pitch,
         sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.result_in_place else sums_pitch,
         bias_at=bias_at,
         panel_width=strategy.panel_width,

@@ -34,6 +34,7 @@ _PRICES = {
     "interleaved scalar": (1.7, 1.1),
     "transposed vector": (3.9, 4.3),
     "wide transposed vector": (3.9, 3.4),
+    "dealt vector": (4.5, 6.5),
     "gathered vector": (9.4, 9.8),
     "mixed vector": (0.98, 0.68),
     "mixed run": (4.2, 4.9),
@@ -66,6 +67,7 @@ _PRICES = {
     "shared line": (33.0, 21.0),
     "split plane": (400.0, 400.0),
     "shared run": (170.0, 210.0),
+    "dealt line": (4.0, 4.0),
     "strided line": (1.1, 1.1),
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._machine import cpu
 from .. import in_place
 from ..blocking import Blocking
-from ..movers import Mover, Way, choose_mover
+from ..movers import Mover, Way, band_planes, choose_mover
 from ..pairing import sharing
 from ..problem import Problem, Strides
 from ..strategy import CHANNEL_UNIT, Strategy
@@ -42,6 +42,7 @@ class Block(NamedTuple):
     mixed: Any = 0  # cells that the transform writes, over all its stages
     mixed_runs: Any = 0
     span: Any = math.inf  # of a job: its channels, of all its groups
+    together: int = 1  # blocks that share each walk over the array, and are staged side by side
 
 
 class Traffic:
@@ -53,7 +54,7 @@ class Traffic:
         self.result_in_place = in_place.result(problem, strategy, tuple(self.box))
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
-        self.staged_lines = self._lines(self._image, math.prod(self._image.cells) + self._image.mixed)
+        self.staged_lines = self._staged(self._image)
         self.prefetched_lines = self._lines(self._image, math.prod(self._image.cells))
         self.computed = [  # where a sliding tile steps back, it makes some rows twice
             extent + -extent % strategy.tile.rows if axis == strategy.slide_axis else extent
@@ -77,10 +78,12 @@ class Traffic:
         form, sizes = self.forms[-1], [axis.inputs for axis in problem.axes]
         step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
-        at_once = CHANNEL_UNIT if strategy.lanes is Lanes.GROUPS else strategy.channel_lanes
+        at_once = strategy.channel_lanes * band_planes(problem, strategy, CHANNEL_UNIT)
         mover = choose_mover(problem, strategy, problem.image, problem.channels, at_once, strategy.planar)
         span = self.blocking.channel_span * self.blocking.group_span
         block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, mover, step, mixed, runs, span)
+        if mover.way is Way.DEALT:
+            block = block._replace(together=min(at_once, problem.channels))
         return block, lengths, lengths[-1] / planes[-1]
 
     def _rows(self, row_pitch: Any) -> Any:
@@ -101,6 +104,9 @@ class Traffic:
     def _lines(self, block: Block, cells: Any) -> Any:
         return cells * (block.width * self.problem.itemsize / cpu.LINE_BYTES)
 
+    def _staged(self, block: Block) -> Any:
+        return self._lines(block, math.prod(block.cells) + block.mixed) * block.together
+
     def _planes(self, outside: list[int], inside: list[int], inward: bool) -> tuple[int, int]:
         """The planes that a transform of sums or weights writes, and its steps."""
         sizes, ends = (list(outside), inside) if inward else (list(inside), outside)
@@ -115,23 +121,36 @@ class Traffic:
         """A run shorter than a vector takes two narrower ones."""
         return np.where(length < self.native, 2, ceil(length, self.native))
 
+    def _move_planes(self, block: Block, cells: Any, cell_stride: int) -> Work:
+        (way, _, width, side), lanes, machine = block.mover, block.lanes, cpu.current()
+        length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
+        runs = cells * lanes / length
+        # Where channels come last, every walk goes again over all the lines that they share.
+        walked = cells * (cell_stride - 1) * self.problem.itemsize
+        lost = spill(walked, machine.level1_bytes) + LEVEL3_PER_LEVEL2 * spill(walked, machine.level2_bytes)
+        strayed = np.minimum(cells, walked / cpu.LINE_BYTES) * lost
+        if way is Way.DEALT:
+            is_short = length < side
+            return {
+                "run": runs / side,
+                "dealt vector": np.where(is_short, 0, runs * ceil(length, np.where(length < width, side, width))),
+                "copied scalar": is_short * cells * lanes,
+                "dealt line": strayed / block.together * (lanes * block.together < cell_stride),
+            }
+        fast = 0 < stride <= 1 + block.inward
+        return {
+            "plane": lanes,
+            "run": runs,
+            "copied vector": fast * runs * self._vectors(length) * stride,
+            "copied scalar" if block.inward else "interleaved scalar": (not fast) * cells * lanes,
+            "strided line": lanes * strayed,
+        }
+
     def _move(self, block: Block, cells: Any, run: Any, cell_stride: int) -> Work:
         """`run` cells are adjacent in the array, `cell_stride` apart."""
         (way, lane_stride, width, side), lanes = block.mover, block.lanes
-        if way is Way.PLANES:
-            length, stride = block.cells[-1] / block.step, block.step * block.strides.axes[-1]
-            runs, fast = cells * lanes / length, 0 < stride <= 1 + block.inward
-            # Where channels come last, every plane walks again over all the lines that they share.
-            machine, walked = cpu.current(), cells * (cell_stride - 1) * self.problem.itemsize
-            lost = spill(walked, machine.level1_bytes) + LEVEL3_PER_LEVEL2 * spill(walked, machine.level2_bytes)
-            strayed = lanes * np.minimum(cells, walked / cpu.LINE_BYTES) * lost
-            return {
-                "plane": lanes,
-                "run": runs,
-                "copied vector": fast * runs * self._vectors(length) * stride,
-                "copied scalar" if block.inward else "interleaved scalar": (not fast) * cells * lanes,
-                "strided line": strayed,
-            }
+        if way in (Way.PLANES, Way.DEALT):
+            return self._move_planes(block, cells, cell_stride)
         if way is Way.CROSSED:
             return {"transposed vector": cells * lanes / math.sqrt(side * square_side(self.problem.itemsize))}
         if way is Way.CELLS and lane_stride == 1:
@@ -162,9 +181,10 @@ class Traffic:
         for stride, size, count in axes:
             extends, reach = extends & (stride == reach), stride * size  # dropped taps leave gaps
             run, extends = np.where(extends, run * np.minimum(count, size), run), extends & (count >= size)
-        staged = self._lines(block, cells + block.mixed)
+        staged = self._staged(block)
         lines = cells * block.lanes * self.problem.itemsize / cpu.LINE_BYTES
         runs = cells / run * max(block.lanes / max(cell_stride, 1), 1)  # with channels last, each block walks them anew
+        runs = runs / block.together
         near, far = (spill(self.problem.footprint, size) for size in (machine.level2_bytes, machine.level3_bytes))
         plane = "gradient's plane" if self.problem.gradient and self.strategy.lanes is Lanes.PIXELS else "plane"
         gaps = cells * block.lanes / block.span * (block.span < cell_stride) * (block.strides.channel < cell_stride)
@@ -184,8 +204,8 @@ class Traffic:
             "array opening from memory": np.minimum(lines, runs * OPENING_LINES) * far,
             "mixed vector": block.mixed * block.width / self.native,
             "mixed run": block.mixed_runs,
-            "level 2 line": staged * spill(staged, machine.level1_bytes / cpu.LINE_BYTES),
-            "level 3 line": staged * spill(staged, machine.level2_bytes / cpu.LINE_BYTES),
+            "level 2 line": staged / block.together * spill(staged, machine.level1_bytes / cpu.LINE_BYTES),
+            "level 3 line": staged / block.together * spill(staged, machine.level2_bytes / cpu.LINE_BYTES),
         }
 
     def _filled(self, work: Work) -> Work:
@@ -198,8 +218,7 @@ class Traffic:
 
     def image(self) -> Work:
         work = self._filled(self._carry(self._image))
-        if self.strategy.moves_planes_together:
-            work["call"] = self.strategy.sections / self.problem.channels
+        work["call"] = 1 / band_planes(self.problem, self.strategy, self.problem.channels // self.strategy.sections)
         return _unless(self.image_in_place, work)
 
     def result(self) -> Work:
