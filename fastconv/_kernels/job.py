@@ -142,7 +142,7 @@ def _transform(port: Port, scratch: Floats, block: Floats) -> None:
 def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: Floats) -> None:
     """Bring one block's channels of the located box into `block`, or send them out, as the port goes."""
     plan, start = job.plan, array + channel_offset(port, group, channel)
-    groups, channels = min(plan.group_lanes, plan.groups - group), min(port.channel_lanes, port.channels - channel)
+    groups, channels = min(plan.group_lanes, plan.groups - group), min(port.at_once, port.channels - channel)
     planes, lanes = (channels, groups) if port.apart else (1, channels)
     untransformed = job.scratch + port.staging_at if port.step_count else block
     if not port.inward:
@@ -157,9 +157,9 @@ def carry(job: Job, port: Port, array: Floats, group: int, channel: int, block: 
 @inlined
 def carry_band(job: Job, block: Block, group: int) -> None:
     band = job.scratch + job.plan.image.block_at
-    for channel in range(block.channel, block.channel_stop, job.plan.image.channel_lanes):
+    for channel in range(block.channel, block.channel_stop, job.plan.image.at_once):
         carry(job, job.plan.image, job.task.image, group, channel, band)
-        band += job.plan.band_pitch
+        band += job.plan.move_pitch
 
 
 @inlined

@@ -71,7 +71,7 @@ class Port(NamedTuple):
     start: int  # in the array: past taps that meet only padding, or pixels that another plan makes
     group_stride: int
     channels: int
-    channel_lanes: int  # how many are moved at once
+    at_once: int  # how many of them one call moves
     apart: int  # whether they are planes, and not lanes
     locate: int  # the addresses of three kernels
     move: int
@@ -79,7 +79,7 @@ class Port(NamedTuple):
     steps: list[Step]
     step_count: int
     block_at: int  # in scratch: the band, the sums or the panels
-    staging_at: int  # the untransformed box
+    staging_at: int  # what one call moves, untransformed
     staging_size: int
     lines: Lines  # those that a job moves
 
@@ -152,7 +152,7 @@ class Plan(NamedTuple):
     scratch_size: int
     cleared_size: int  # the rest is always written before it is read
     resident_at: int  # the words that say which blocks are held
-    band_pitch: int  # between the channels that one call moves, and the next
+    move_pitch: int  # in the band, from the channels that one call moves to the next
     sums_pitch: int
     bias_at: int
     panel_width: int

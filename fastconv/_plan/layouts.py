@@ -62,7 +62,7 @@ class Layouts:
         if self.image_in_place == ALWAYS:
             return self.unmoved_image(side)
         planes, pitch = band_planes(problem, strategy, self.channel_span), self.scratch.pitch(size)
-        side = side._replace(channel_lanes=planes * strategy.channel_lanes, channel_pitch=pitch)
+        side = side._replace(at_once=planes * strategy.channel_lanes, channel_pitch=pitch)
 
         counts, lengths, matrices = zip(
             *(
@@ -80,11 +80,12 @@ class Layouts:
             np.array(share.reads) @ (leg.plane_pitch if leg.matrix else length * leg.target_pitch, leg.target_pitch)
             for share, leg, length in zip(shares, legs, strand_lengths, strict=True)
         ]
+        transformed = math.prod(counts) * plane if self.paired else size
         if self.paired:
-            staged, size = (planes - 1) * pitch + size, math.prod(counts) * plane
-            channels = Leg(planes, pitch, planes, self.scratch.pitch(size))
+            staged = (planes - 1) * pitch + size
+            channels = Leg(planes, pitch, planes, self.scratch.pitch(transformed))
             side = side._replace(size=staged, mixing=self._transform([channels, *legs], width, True, staged))
-        return Layout(side, size, places, tile_pitches=pitches)
+        return Layout(side, transformed, places, tile_pitches=pitches)
 
     def unmoved_image(self, side: Side) -> Layout:
         axes = list(zip(self.forms, self.problem.image.axes, strict=True))

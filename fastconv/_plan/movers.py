@@ -37,7 +37,8 @@ def band_planes(problem: Problem, strategy: Strategy, channels: int) -> int:
         return 1
     if not any(strategy.paired):
         return channels
-    return min(channels, square_side(problem.itemsize)) if _deals(problem, problem.image, channels) else 1
+    calls = max(1, channels // square_side(problem.itemsize))
+    return -(-channels // calls) if _deals(problem, problem.image, channels) else 1
 
 
 def choose_mover(

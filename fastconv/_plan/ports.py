@@ -94,8 +94,8 @@ class Side(NamedTuple):
     spans: list[Span]
     strides: Strides
     channels: int
-    channel_lanes: int
-    size: int  # of the untransformed box
+    at_once: int  # channels that one call moves
+    size: int  # of those, untransformed
     mixing: Transform | None
     planar: bool = False
     channel_pitch: int = 0  # where the tile finds the next channel, unless that is the next lane
@@ -115,7 +115,7 @@ def _move_kernel(problem: Problem, mover: Mover, inward: bool) -> int:
 def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratch, block: range) -> Port:
     """`block` is the scratch that the tile uses."""
     spans, dtype = side.spans, problem.dtype
-    mover = choose_mover(problem, strategy, side.strides, side.channels, side.channel_lanes, side.planar)
+    mover = choose_mover(problem, strategy, side.strides, side.channels, side.at_once, side.planar)
     steps, staging_at = side.mixing or ([], 0)
     list_words = locate.HEADER + 3 * (
         math.prod(span.most for span in spans) + max((span.most for span in spans), default=0)
@@ -140,7 +140,7 @@ def build_port(problem: Problem, strategy: Strategy, side: Side, scratch: Scratc
         start=side.strides.start,
         group_stride=side.strides.group,
         channels=side.channels,
-        channel_lanes=side.channel_lanes,
+        at_once=side.at_once,
         apart=side.planar or strategy.lanes is Lanes.GROUPS,
         locate=kernel(locate.build_locate, dtype).address,
         move=0 if side.in_place == ALWAYS else _move_kernel(problem, mover, side.inward),

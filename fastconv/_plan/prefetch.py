@@ -14,6 +14,7 @@ def is_from_memory(problem: Problem) -> bool:
 
 
 def _hops(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
+    """Whether the array is walked in short runs."""
     if strategy.lanes is Lanes.FILTERS:
         in_order = is_compact(problem, strides) and not any(strategy.paired)
         return not in_order and (problem.gradient or problem.image.channel == 1)
@@ -25,10 +26,10 @@ def _hops(problem: Problem, strategy: Strategy, strides: Strides) -> bool:
     return strategy.repeats > 1 or (slides and problem.image.group == 1)
 
 
-def image(problem: Problem, strategy: Strategy) -> bool:
+def pays_for_image(problem: Problem, strategy: Strategy) -> bool:
     return is_from_memory(problem) and _hops(problem, strategy, problem.image)
 
 
-def result(problem: Problem, strategy: Strategy) -> bool:
+def pays_for_result(problem: Problem, strategy: Strategy) -> bool:
     """A tile that repeats stores whole cells, and need not wait for them."""
     return is_from_memory(problem) and strategy.repeats == 1 and _hops(problem, strategy, problem.result)

@@ -56,11 +56,11 @@ def _may_slide(problem: Problem, way: Strategy) -> bool:
 
 
 def _slide_axis(problem: Problem, lanes: Lanes) -> int:
-    """Down the image. Along its rows if the kernel has only one, or if in place they would crowd one cache set."""
+    """Down the image, as a rule. Along a row if the kernel has only one, or if a column lies in one cache set."""
     last, image = len(problem.axes) - 1, problem.image
     if last == 0 or problem.axes[-2].taps == 1:
         return last
-    may_be_in_place = {Lanes.GROUPS: image.group, Lanes.FILTERS: image.channel}.get(lanes) == 1
+    may_be_in_place = lanes is not Lanes.PIXELS and (image.group if lanes is Lanes.GROUPS else image.channel) == 1
     only_rows_crowd = problem.crowds(image.axes[-2], sets=1) and not problem.crowds(image.axes[-1], sets=2)
     return last if may_be_in_place and only_rows_crowd and problem.axes[-1].taps > 1 else last - 1
 
@@ -133,7 +133,7 @@ def _repeats(problem: Problem, tile: Tile) -> list[int]:
     has_few_taps = math.prod(axis.taps / axis.stride for axis in problem.axes) <= FEW_TAPS
     is_short = problem.groups * problem.itemsize <= SHORT_CELL_BYTES
     if prefetch.is_from_memory(problem) and not problem.gradient and (has_few_taps or is_short):
-        return counts[-1:]  # nothing then matters more than long runs
+        return [max(counts)]  # for the longest runs. It orders no sum, and so may depend on the batch
     return counts if has_few_taps else [1]
 
 

@@ -121,7 +121,9 @@ def transform(legs: list[Leg], unit: int, source: int, target: int, scratch: Scr
     # A third axis goes first, on its own, into planes that are then one more plain axis.
     first = paired[0]
     lengths = [leg.length if leg is first else leg.size for leg in legs]
-    pitches, plane_pitch = row_major(lengths, unit), scratch.pitch(math.prod(lengths) * unit)
+    pitches = row_major(lengths, unit)
+    pitches[0] = scratch.pitch(pitches[0])  # these may be channels, and no run may read on into the next
+    plane_pitch = scratch.pitch(lengths[0] * pitches[0])
     planes = len(first.matrix or ())
     middle = scratch.take(planes * plane_pitch)
     before, after = [], [Leg(planes, plane_pitch, planes, first.plane_pitch)]

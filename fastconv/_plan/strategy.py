@@ -29,7 +29,7 @@ class Strategy(NamedTuple):
     trims: bool = False  # whether taps that meet padding are left out
     sections: int = 1  # equal spans of a correlation's channels, each moved and summed before the next
     has_tail: bool = False  # see `tails`
-    slide_axis: int = -1  # of a sliding tile
+    slide_axis: int = -1  # counted from the batch; -1 unless the tile slides
     tap_spacing: int = 1  # in a term of a sliding tile. Along a row of pixels, its rows lie a vector apart
 
     @property

@@ -58,8 +58,8 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     result = layouts.result(image)
 
     band_pitch, sums_pitch, panel_pitch = (scratch.pitch(layout.size) for layout in (image, result, weights))
-    move_pitch = image.side.channel_lanes // strategy.channel_lanes * band_pitch
-    band_size = -(-blocking.channel_span // image.side.channel_lanes) * move_pitch
+    move_pitch = image.side.at_once // strategy.channel_lanes * band_pitch
+    band_size = -(-blocking.channel_span // image.side.at_once) * move_pitch
     panels = blocking.filter_span // strategy.filter_lanes
     block_size = blocking.group_span // strategy.group_lanes * panels * panel_pitch
     channel_blocks = -(-problem.channels // blocking.channel_span)
@@ -79,10 +79,10 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     result_port = build_port(problem, strategy, result.side, scratch, range(sums_at, sums_at + result.size))
     groups, products = min(strategy.group_lanes, problem.groups), recipes[len(recipes) // 2].products
     tiles = max(1, strategy.repeats * panels * sum(math.ceil(product.row_count / tile.rows) for product in products))
-    if prefetch.image(problem, strategy):
+    if prefetch.pays_for_image(problem, strategy):
         band_tiles = tiles if problem.gradient or channel_blocks > 1 else tiles * filter_blocks
         image_port = with_lines(image_port, groups, blocking.channel_span, problem.itemsize, band_tiles)
-    if prefetch.result(problem, strategy):
+    if prefetch.pays_for_result(problem, strategy):
         filters = min(blocking.filter_span, problem.filters)
         result_port = with_lines(result_port, groups, filters, problem.itemsize, tiles)
     return Plan(
@@ -117,7 +117,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         scratch_size=scratch.size,
         cleared_size=band_at if strategy.lanes is Lanes.FILTERS and not problem.gradient else panels_at,
         resident_at=resident_at,
-        band_pitch=move_pitch,
+        move_pitch=move_pitch,
         sums_pitch=strategy.filter_lanes * problem.result.channel if layouts.result_in_place else sums_pitch,
         bias_at=bias_at,
         panel_width=strategy.panel_width,

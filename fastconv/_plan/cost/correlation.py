@@ -46,7 +46,7 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
     moved = sums / strategy.sections * np.logical_not(sizes.traffic.result_in_place)
     rereads = np.maximum(sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1, 0)
     across = strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
-    prefetched = sizes.next_band * (strategy.repeats > 1 and prefetch.image(problem, strategy))
+    prefetched = sizes.next_band * (strategy.repeats > 1 and prefetch.pays_for_image(problem, strategy))
     return {
         "job": 1,
         "line prefetched too early": prefetched * band_lost,

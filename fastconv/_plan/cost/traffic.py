@@ -52,6 +52,7 @@ class Traffic:
         self.native = cpu.current().lanes(problem.itemsize)
         self.image_in_place = in_place.image(problem, strategy, tuple(self.box), blocking.channel_span)
         self.result_in_place = in_place.result(problem, strategy, tuple(self.box))
+        self._band_planes = band_planes(problem, strategy, problem.channels // strategy.sections)
         self._image, lengths, row_pitch = self._image_block()
         self.band_cells = math.prod(lengths)
         self.staged_lines = self._staged(self._image)
@@ -78,12 +79,12 @@ class Traffic:
         form, sizes = self.forms[-1], [axis.inputs for axis in problem.axes]
         step = form.origin(1) * form.input_step if strategy.planar else max(1, form.input_step // problem.axes[-1].taps)
         lanes = self._lanes(problem.channels, strategy.channel_lanes)
-        at_once = strategy.channel_lanes * band_planes(problem, strategy, CHANNEL_UNIT)
+        at_once = strategy.channel_lanes * self._band_planes
         mover = choose_mover(problem, strategy, problem.image, problem.channels, at_once, strategy.planar)
         span = self.blocking.channel_span * self.blocking.group_span
         block = Block(True, cells, sizes, problem.image, lanes, strategy.cell_width, mover, step, mixed, runs, span)
         if mover.way is Way.DEALT:
-            block = block._replace(together=min(at_once, problem.channels))
+            block = block._replace(together=min(at_once, CHANNEL_UNIT))
         return block, lengths, lengths[-1] / planes[-1]
 
     def _rows(self, row_pitch: Any) -> Any:
@@ -218,7 +219,7 @@ class Traffic:
 
     def image(self) -> Work:
         work = self._filled(self._carry(self._image))
-        work["call"] = 1 / band_planes(self.problem, self.strategy, self.problem.channels // self.strategy.sections)
+        work["call"] = 1 / self._band_planes
         return _unless(self.image_in_place, work)
 
     def result(self) -> Work:
