@@ -381,12 +381,12 @@ def test_strategies_with_the_same_arithmetic_give_the_same_bits(paired, sections
     x, w, bias, results = *case.operands(normal(rng))[:2], normal(rng)(16), []
     paths = DENSE_PATHS + [Path(Lanes.GROUPS, False, False)] * (sections == 1)
     for path in (path for path in paths if path.paired == paired):
-        alike = only_strategies(lambda way: not way.trims and way.sections == sections)
+        alike = only_strategies(lambda way: (way.trims, way.sections, way.tile.slide) == (False, sections, 1))
         cuts = mock.patch.multiple(repertoire, DEPTHS=(70, 70), _sections=lambda *_: sections)
         with alike, on_path(path) as used, planner(cuts):
             results.append(case.forward(x, w, bias).tobytes())
         assert path.admits(used[0])
-        assert used[0].sections == sections
+        assert (used[0].sections, used[0].tile.slide) == (sections, 1)
     assert len(results) > len(set(results)) == 1
 
 

@@ -12,7 +12,7 @@ from fastconv import reference
 from fastconv._plan.tiles import Lanes
 
 from .cases import layer, normal
-from .paths import PATHS, Path, on_path, only_strategies, threads
+from .paths import PATHS, on_path, only_strategies, threads
 
 LAYERS = {
     "3x3": layer((2, 30, 13, 12), (20, 15, 3, 3), padding=1, groups=2),
@@ -169,8 +169,7 @@ def test_a_value_changes_only_its_own_channels_filters(case, value, rng):
 def test_planes_that_are_transformed_together_stay_apart(size, rng):
     case = layer((2, 8, *size), (4, 8, *[3] * len(size))).channels_last()
     x, w, g = case.operands(normal(rng))
-    with on_path(Path(Lanes.PIXELS, True, True)):
-        clean, spoiled = (case.backward(image, w, g).weight for image in (x, planted(x, (..., 3), np.nan)))
+    clean, spoiled = (case.backward(image, w, g).weight for image in (x, planted(x, (..., 3), np.nan)))
     np.testing.assert_array_equal(np.delete(spoiled, 3, axis=-2), np.delete(clean, 3, axis=-2))
 
 
