@@ -1,10 +1,16 @@
 """Keeps `fork` out of the moments when another thread holds a lock that the child would wait on for ever."""
 
-import logging  # noqa: F401  # Numba needs it, and imported while a fork waits, it would release a lock never taken
+import contextlib
+import logging  # noqa: F401
 import os
 import sys
 import threading
 from typing import Any
+
+# Numba comes with the first call, and brings `logging` and, through SciPy, thread pools. Imported while a fork waits,
+# either would release a lock that it never took. And thread pools cannot be imported once the interpreter is exiting.
+with contextlib.suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
 
 # Held while Numba is imported and while a plan is made: both take locks of their own along the way.
 preparing = threading.RLock()
