@@ -1,10 +1,12 @@
 # Every target sets up what it needs in .venv.
-PYTHON ?= python3
+# scikit-image, ONNX Runtime and PyTorch 2.13 have no builds for the newest Python, which only test-newest uses.
+PYTHON ?= python$(shell cat .python-version)
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 # For PyTorch without its CUDA libraries, pass TORCH_FLAGS="--index-url https://download.pytorch.org/whl/cpu".
 TORCH_FLAGS ?=
 
-.PHONY: demo test lint test-cpus test-peers test-wheel test-oldest fuzz peers bench bench-interfaces perf-check
+.PHONY: demo test lint test-cpus test-peers test-wheel test-newest fuzz peers bench bench-interfaces perf-check
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -40,10 +42,10 @@ test-peers: peers
 test-wheel: .venv/dev.installed
 	PYTHON=$(BIN)/python bash ci/installed.sh
 
-test-oldest:
-	$(PYTHON) -m venv build/oldest
-	build/oldest/bin/python -m pip install --quiet --constraint ci/oldest.txt --editable ".[dev]"
-	build/oldest/bin/python -m pytest -q -n auto --dist worksteal $(ARGS)
+test-newest:
+	$(NEWEST_PYTHON) -m venv build/newest
+	build/newest/bin/python -m pip install --quiet --editable ".[test]"
+	build/newest/bin/python -m pytest -q -n auto --dist worksteal --ignore=tests/test_examples.py $(ARGS)
 
 fuzz: .venv/dev.installed
 	$(BIN)/python -X faulthandler -m tests.fuzz $(ARGS)

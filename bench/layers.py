@@ -40,7 +40,7 @@ class Layer(NamedTuple):
     def geometry(self) -> dict[str, Any]:
         return {"stride": self.stride, "padding": self.padding, "dilation": self.dilation, "groups": self.groups}
 
-    def with_batch(self, batch: int) -> "Layer":
+    def with_batch(self, batch: int) -> Layer:
         return self._replace(x=(batch, *self.x[1:]))
 
     def operands(self, dtype: str) -> list[np.ndarray]:

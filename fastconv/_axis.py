@@ -41,14 +41,14 @@ class Axis(NamedTuple):
     border: int = ZEROS  # a transposed axis has zeros only
     unit: int = 1  # the border repeats blocks of this many cells
 
-    def adjoint(self) -> "Axis":
+    def adjoint(self) -> Axis:
         return self._replace(inputs=self.outputs, outputs=self.inputs, transposed=not self.transposed)
 
-    def with_outputs(self, part: slice) -> "Axis":
+    def with_outputs(self, part: slice) -> Axis:
         shift = part.start if self.transposed else -part.start * self.stride
         return self._replace(outputs=part.stop - part.start, before=self.before + shift)
 
-    def with_taps(self, part: slice) -> "Axis":
+    def with_taps(self, part: slice) -> Axis:
         return self._replace(taps=part.stop - part.start, before=self.before - part.start * self.dilation)
 
     def live_taps(self) -> slice:
@@ -60,7 +60,7 @@ class Axis(NamedTuple):
         stop = min(self.taps, (wide - 1 + self.before) // self.dilation + 1)
         return slice(start, max(start, stop))
 
-    def inputs_skipped(self) -> tuple[int, "Axis"]:
+    def inputs_skipped(self) -> tuple[int, Axis]:
         """How many inputs lie before the first that is read, and the axis without them."""
         unread = (self.before - (self.taps - 1) * self.dilation) // self.stride if self.transposed else -self.before
         count = 0 if self.border else min(max(0, unread), self.inputs)

@@ -44,7 +44,7 @@ def _trimmed(axes: Iterable[Axis], image: np.ndarray) -> tuple[Axes, np.ndarray]
 def pieces(axes: Axes, image: np.ndarray, weights: np.ndarray) -> Iterator[tuple[Axes, np.ndarray, np.ndarray]]:
     """Cut the weights, by channels and taps, into pieces that one program can take."""
     for taps in _cut(weights.shape[3:], min(MOST_TAPS, LONGEST_SUM)):
-        piece_axes, piece_image = _trimmed(map(Axis.with_taps, axes, taps), image)
+        piece_axes, piece_image = _trimmed(map(Axis.with_taps, axes, taps, strict=True), image)
         for (channels,) in _cut(weights.shape[:1], LONGEST_SUM // math.prod(axis.longest_sum for axis in piece_axes)):
             yield piece_axes, piece_image[:, :, channels], weights[channels, :, :, *taps]
 
@@ -57,7 +57,7 @@ def slabs(
     for samples, *space, groups, filters in _cut(
         (len(result), *result.shape[3:], *result.shape[1:3]), SLAB_ELEMENTS, phases
     ):
-        slab_axes, slab_image = _trimmed(map(Axis.with_outputs, axes, space), image[samples, groups])
+        slab_axes, slab_image = _trimmed(map(Axis.with_outputs, axes, space, strict=True), image[samples, groups])
         slab_bias = None if bias is None else bias.reshape(result.shape[1:3])[groups, filters].copy()
         yield (
             slab_axes,

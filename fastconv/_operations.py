@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Route(NamedTuple):
-    program: "Program | None"  # none if the sums are too long for one
+    program: Program | None  # none if the sums are too long for one
     writes_all: bool
     empty: bool
 
@@ -117,7 +117,7 @@ def weight_gradient(axes: Axes, image: np.ndarray, result: np.ndarray, weights: 
         np.copyto(weights, direct, where=~np.isfinite(weights))
 
 
-def _sum_rounds(program: "Program", image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> bool:
+def _sum_rounds(program: Program, image: np.ndarray, weights: np.ndarray, result: np.ndarray) -> bool:
     """However many boxes there are, few are summed in the operands' precision."""
     rounds = -(-program.boxes // program.choice.round_boxes)
     if rounds == 1:

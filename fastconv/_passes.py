@@ -124,7 +124,7 @@ def run(work: Pass, out: np.ndarray | None = None) -> np.ndarray:
     return out
 
 
-def sole_program(work: Pass, result: np.ndarray) -> "tuple[Program, bool] | None":
+def sole_program(work: Pass, result: np.ndarray) -> tuple[Program, bool] | None:
     """The program that a pass comes down to, if one run of it, on the arrays as they are, does it all.
 
     With it comes whether it writes the whole result. The rest is zeros.

@@ -3,13 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+from typing import Any, Concatenate
 
 
-def for_each_rank(
+def for_each_rank[**Parameters, Result](
     generic: Callable[Concatenate[int, Parameters], Result], name: str
 ) -> list[Callable[Parameters, Result]]:
     """`name` has `{}` where the rank goes."""

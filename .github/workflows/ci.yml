@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, lint, test-cpus, test-wheel, test-peers, test-oldest, perf-check]
+        target: [test, lint, test-cpus, test-wheel, test-peers, test-newest, perf-check]
     env:
       TORCH_FLAGS: --index-url https://download.pytorch.org/whl/cpu
     steps:
@@ -23,5 +23,7 @@ jobs:
           fetch-depth: 0 # perf-check needs the base commit
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: |
+            3.15
+            3.14
       - run: make ${{ matrix.target }}

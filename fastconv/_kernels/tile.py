@@ -64,7 +64,7 @@ class Tile(NamedTuple):
         broadcast = Vectors.LEFT if self.columns == 1 else Vectors.RIGHT
         return min(self.rows, self.columns) == 1 and not self.vectors & broadcast
 
-    def for_taps(self, taps: int) -> "Tile":
+    def for_taps(self, taps: int) -> Tile:
         """Sliding over no more than so many: the stride phases of a transposed axis may differ by one."""
         return self._replace(slide=min(self.slide, taps))
 

@@ -5,7 +5,7 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -14,15 +14,13 @@ from numba.core.compiler_lock import global_compiler_lock
 from . import cpu
 from .memory import numba_type
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # No reference counts and no exceptions: kernels see raw memory only. No fastmath: it drops NaNs.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 _kernels: dict[tuple[Any, ...], Any] = {}  # never emptied: plans hold these kernels' addresses
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a piece of a kernel. It must differ between variants by its argument types alone."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
     return cast(Function, numba.njit(**options)(function))

@@ -43,7 +43,7 @@ class Blocking(NamedTuple):
         held = np.where(boxes > 1, blocks, 1)  # a lone box meets no block again
         return np.choose(self.keeping, [block if problem.gradient else panel, block * held, 0, 0])
 
-    def pick(self, shape: tuple[int, ...], index: int) -> "Blocking":
+    def pick(self, shape: tuple[int, ...], index: int) -> Blocking:
         def value(field: Any) -> int:
             return int(np.broadcast_to(field, shape).flat[index])
 
@@ -76,7 +76,7 @@ def _boxes(problem: Problem, strategy: Strategy) -> np.ndarray:
         extents = _even_cuts(form.tiles, unit, most, growth).clip(1, longest)
         boxes = np.column_stack([np.tile(extents, len(boxes)), np.repeat(boxes, len(extents), axis=0)])
         sizes = boxes.prod(axis=1)
-        boxes = boxes[sizes <= max(most, sizes.min())]
+        boxes = boxes[sizes <= max(most, int(sizes.min()))]
     whole = (boxes[:, 1:] >= [form.tiles for form in forms[1:]]).all(axis=1)
     return boxes[whole | (boxes[:, 0] == 1)]
 

@@ -55,7 +55,9 @@ class Layouts:
         strand_lengths = [extent + share.reach for extent, share in zip(self.box, shares, strict=True)]
         strand_lengths[-1] += int(strategy.row_padding(self.box[-1], strand_lengths[-1]))
         shape = [len(share.strands) * length for share, length in zip(shares, strand_lengths, strict=True)]
-        spans = list(map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width)))
+        spans = list(
+            map(self._image_span, range(len(shape)), shares, strand_lengths, row_major(shape, width), strict=True)
+        )
         size = math.prod(shape) * width
         side = Side(True, spans, problem.image, problem.channels, strategy.channel_lanes, size, None, strategy.planar)
         side = side._replace(in_place=self.image_in_place)
@@ -75,7 +77,7 @@ class Layouts:
         )
         pitches, plane = row_major(lengths, width), self.scratch.pitch(math.prod(lengths) * width)
         plane_pitches = row_major(counts, plane)
-        legs = list(map(Leg, shape, row_major(shape, width), lengths, pitches, matrices, plane_pitches))
+        legs = list(map(Leg, shape, row_major(shape, width), lengths, pitches, matrices, plane_pitches, strict=True))
         places = [
             np.array(share.reads) @ (leg.plane_pitch if leg.matrix else length * leg.target_pitch, leg.target_pitch)
             for share, leg, length in zip(shares, legs, strand_lengths, strict=True)
@@ -131,7 +133,7 @@ class Layouts:
             legs = self._legs(taps, tap_pitches, matrices, pitches)
         mixing = self._transform(legs, chunk * width, not problem.gradient, size)
         spans = [even_span(problem.channels, problem.weights.axes[0], chunk, width)]
-        spans += map(even_span, taps[1:], problem.weights.axes[1:], taps[1:], tap_pitches[1:])
+        spans += map(even_span, taps[1:], problem.weights.axes[1:], taps[1:], tap_pitches[1:], strict=True)
         spans.sort(key=lambda span: (span.size > 1, -span.stride))  # in the order of memory
         side = Side(
             not problem.gradient,
@@ -165,7 +167,7 @@ class Layouts:
         _, pitches, filled = self._grid(image)
         outputs, plane = [len(form.outputs) for form in self.forms], self._plane(filled)
         counts = [form.slots for form in self.forms] if problem.gradient else outputs
-        spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches))
+        spans = list(map(self._result_span, range(len(outputs)), row_major(outputs, plane), pitches, strict=True))
         matrices = [steps.transposed(form.outputs) for form in self.forms]
         legs = self._legs(outputs, row_major(outputs, plane), matrices, row_major(counts, plane))
         size, lanes = math.prod(outputs) * plane, self.strategy.filter_lanes

@@ -77,7 +77,7 @@ class Problem(NamedTuple):
         """Whether elements that lie `pitch` apart all fall in at most so many of level 1's sets."""
         return pitch * self.itemsize % (LEVEL1_WAY_BYTES // sets) == 0
 
-    def nominal(self, batch: int) -> "Problem":
+    def nominal(self, batch: int) -> Problem:
         """A like problem with this batch, round sizes and packed strides, which stands for many real ones."""
         axes = (Axis(_rounded(batch), _rounded(batch)), *map(_nominal_axis, self.axes[1:]))
         image = self._like(
@@ -95,7 +95,7 @@ class Problem(NamedTuple):
         group, channel, *axes = np.where(real == like, like, factors * (like // factors | 1)).tolist()
         return Strides(group, channel, tuple(axes))
 
-    def simplified(self) -> "Problem":
+    def simplified(self) -> Problem:
         """The same work on fewer and longer spatial axes: a 1x1 layer, say, has only one."""
         problem = self
         for index in range(len(self.axes) - 1, 0, -1):
@@ -113,7 +113,7 @@ class Problem(NamedTuple):
         adjacent = all(side.axes[index - 1] == side.axes[index] * axis.inputs for side in (self.image, self.result))
         return adjacent and axis.is_identity and outer.stride == 1 and (outer.taps == 1 or axis.inputs < LONGEST_FOLD)
 
-    def _without(self, index: int, outer: Axis, keep_strides: bool) -> "Problem":
+    def _without(self, index: int, outer: Axis, keep_strides: bool) -> Problem:
         """Drop an axis. The one before it becomes `outer`, with its own strides or with the dropped one's."""
 
         def drop(strides: Strides, position: int) -> Strides:
