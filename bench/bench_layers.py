@@ -9,6 +9,7 @@ import pytest
 
 from fastconv import reference
 
+from .baselines import im2col
 from .contenders import CONTENDERS, Contender, Entry, Work, public_call
 from .layers import LAYERS, PASSES, Layer, parse_layer, read_layers
 from .report import Measurement
@@ -44,6 +45,8 @@ def _operands(layer: Layer, dtype: str) -> list[np.ndarray]:
 
 @functools.lru_cache(maxsize=3)
 def _expected(layer: Layer, name: str, dtype: str) -> np.ndarray:
+    if max(layer.stride) > 1:  # the reference multiplies by the zeros that it inserts: 1024 times the work at stride 32
+        return im2col(layer, name, *_operands(layer, dtype))
     return public_call(reference, Work(layer, name, *_operands(layer, dtype), last=False, threads=1)).call()
 
 
