@@ -46,6 +46,8 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
     moved = sums / strategy.sections * np.logical_not(sizes.traffic.result_in_place)
     rereads = np.maximum(sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1, 0)
     across = strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
+    # Nor the next cell, if a stretch takes only some channels of each.
+    skips = strategy.lanes is Lanes.FILTERS and problem.channels > min(strategy.depth, sizes.blocking.channel_span)
     prefetched = sizes.next_band * (strategy.repeats > 1 and prefetch.pays_for_image(problem, strategy))
     return {
         "job": 1,
@@ -56,6 +58,7 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
         "level 3 line": moved * band_lost,
         "level 3 line in tile": far_reads + added * sums_lost + resumed * band_lost,
         "level 3 line across planes": reads * band_lost * across,
+        "level 3 line across cells": reads * band_lost * (skips and not strategy.planar) * sizes.traffic.image_in_place,
         "level 3 weights line": sizes.block * weights_lost,
         "weights line from memory": sizes.block * spill(sizes.weights, sizes.level3),
         "level 3 reread line": sizes.block * rereads * band_lost,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tiles import Lanes
 from .multiplies import multiplies
 from .sizes import Sizes
 from .work import Work, ceil, spill, total
@@ -14,12 +15,14 @@ def _band(sizes: Sizes) -> Work:
     band, sums, panels, traffic = sizes.band, sizes.sums, sizes.panels, sizes.traffic
     moved = band * (1 - traffic.image_in_place) + panels * sums * (1 - traffic.result_in_place)
     band_lost = spill(band + sums + sizes.panel + sizes.next_band, sizes.level2)
+    across = sizes.strategy.planar and sizes.strategy.lanes is Lanes.FILTERS  # each row of a tile starts on a new plane
     return {
         "job": 1,
         "level 2 line": moved * spill(band + sums, sizes.level1),
         "level 2 line in tile": panels * band * spill((band + sums) / sizes.slots, sizes.level1),
         "level 3 line": moved * band_lost,
         "level 3 line in tile": panels * band * band_lost,
+        "level 3 line across planes": panels * band * band_lost * across,
         "level 3 weights line": panels * sizes.panel * spill(band + sums + sizes.block, sizes.level2),
     }
 
