@@ -38,9 +38,17 @@ class Blocking(NamedTuple):
     parts: Any
     keeping: Any
 
+    @property
+    def part_gap_bytes(self) -> Any:
+        return (self.parts > 1) * PART_GAP_BYTES
+
+    def is_resident(self, boxes: Any) -> Any:
+        """Whether each thread keeps every block that it packs. A lone box meets no block again."""
+        return (self.keeping == Keeping.ALL) & (boxes > 1)
+
     def kept(self, problem: Problem, panel: Any, block: Any, blocks: Any, boxes: Any) -> Any:
         """The room that weights take in each thread's scratch, given that of a panel and of a block."""
-        held = np.where(boxes > 1, blocks, 1)  # a lone box meets no block again
+        held = np.where(self.is_resident(boxes), blocks, 1)
         return np.choose(self.keeping, [block if problem.gradient else panel, block * held, 0, 0])
 
     def pick(self, shape: tuple[int, ...], index: int) -> Blocking:

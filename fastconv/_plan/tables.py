@@ -6,7 +6,7 @@ import numpy as np
 
 from .._kernels.records import ALWAYS, Plan, Recipe
 from . import prefetch
-from .blocking import PART_GAP_BYTES, Blocking, Keeping
+from .blocking import Blocking, Keeping
 from .layouts import Layout, Layouts
 from .lines import with_lines
 from .ports import build_port
@@ -67,7 +67,7 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
     block_count = -(-problem.groups // blocking.group_span) * channel_blocks * filter_blocks
     boxes = math.prod(span.boxes for span in result.side.spans)
     kept = int(blocking.kept(problem, panel_pitch, block_size, block_count, boxes))
-    resident = blocking.keeping == Keeping.ALL and boxes > 1
+    resident = blocking.is_resident(boxes)
     sums_at = scratch.take(sums_pitch * (1 if problem.gradient else panels))
     bias_at = scratch.take(panels * strategy.panel_width)
     band_at, panels_at = scratch.take(band_size), scratch.take(kept)
@@ -123,5 +123,5 @@ def build(problem: Problem, strategy: Strategy, blocking: Blocking) -> Plan:
         panel_width=strategy.panel_width,
         panel_pitch=strategy.filter_lanes * problem.weights.channel if unpacked else panel_pitch,
         block_size=block_size,
-        part_pitch=block_count * block_size + (blocking.parts > 1) * PART_GAP_BYTES // problem.itemsize,
+        part_pitch=block_count * block_size + blocking.part_gap_bytes // problem.itemsize,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._machine.cpu import LINE_BYTES
 from .. import tails
-from ..blocking import PART_GAP_BYTES, Blocking
+from ..blocking import Blocking
 from ..problem import Problem
 from ..strategy import Strategy
 from . import correlation, gradient, prices
@@ -42,7 +42,7 @@ class Model:
         """The time, weighted against memory. A blocking that takes too much costs more than any that does not."""
         sizes, problem = self.sizes, self.sizes.problem
         scratch = sum(each.scratch for each in (sizes, *self._tails)) * LINE_BYTES
-        weights, gap = problem.weight_count * problem.itemsize, PART_GAP_BYTES * problem.gradient
+        weights, gap = problem.weight_count * problem.itemsize, sizes.blocking.part_gap_bytes
         shared = (sizes.weights * LINE_BYTES + gap) * sizes.blocking.parts * sizes.is_shared
         excess = np.maximum(scratch / SCRATCH_BYTES, shared / (SHARED_SPARE_BYTES + SHARED_WEIGHTS * weights))
         thrift = 1 + THRIFT * np.maximum(scratch + shared / threads - FREE_BYTES - FREE_WEIGHTS * weights, 0)
