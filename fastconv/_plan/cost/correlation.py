@@ -25,6 +25,14 @@ def _refetches(sizes: Sizes) -> Any:
     return 1 + 2 * line / strategy.tile.rows * spill(lines, sizes.level1)
 
 
+def _skipping(sizes: Sizes) -> Any:
+    """The share of the boxes whose stretches read only some channels of each cell, which no prefetcher foresees."""
+    strategy = sizes.strategy
+    if strategy.planar or strategy.lanes is not Lanes.FILTERS:
+        return 0
+    return sizes.traffic.image_in_place * (sizes.problem.channels > min(strategy.depth, sizes.blocking.channel_span))
+
+
 def _block(sizes: Sizes, stretches: Any) -> Work:
     """The lines that one block loses. A stretch reads its share of the band for each panel, and adds to their sums."""
     problem, strategy, level1, level2 = sizes.problem, sizes.strategy, sizes.level1, sizes.level2
@@ -46,8 +54,6 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
     moved = sums / strategy.sections * np.logical_not(sizes.traffic.result_in_place)
     rereads = np.maximum(sum(number * share for number, _, share in average_pieces(sizes.traffic)) - 1, 0)
     across = strategy.lanes in (Lanes.PIXELS, Lanes.CHANNELS)  # no prefetcher foresees each term's plane
-    # Nor the next cell, if a stretch takes only some channels of each.
-    skips = strategy.lanes is Lanes.FILTERS and problem.channels > min(strategy.depth, sizes.blocking.channel_span)
     prefetched = sizes.next_band * (strategy.repeats > 1 and prefetch.pays_for_image(problem, strategy))
     return {
         "job": 1,
@@ -58,7 +64,7 @@ def _block(sizes: Sizes, stretches: Any) -> Work:
         "level 3 line": moved * band_lost,
         "level 3 line in tile": far_reads + added * sums_lost + resumed * band_lost,
         "level 3 line across planes": reads * band_lost * across,
-        "level 3 line across cells": reads * band_lost * (skips and not strategy.planar) * sizes.traffic.image_in_place,
+        "level 3 line across cells": reads * band_lost * _skipping(sizes),
         "level 3 weights line": sizes.block * weights_lost,
         "weights line from memory": sizes.block * spill(sizes.weights, sizes.level3),
         "level 3 reread line": sizes.block * rereads * band_lost,

@@ -56,7 +56,7 @@ _PRICES = {
     "level 2 line of a wide cell": (4.1, 3.6),
     "level 2 right line": (0.53, 0.56),
     "level 3 line": (0.95, 1.1),
-    "level 3 line across cells": (1.5, 1.5),
+    "level 3 line across cells": (1.5, 1.5),  # measured with AVX2 only
     "level 3 line across planes": (0.36, 0.27),
     "level 3 line in tile": (0.93, 0.45),
     "level 3 packed line": (1.5, 2.0),
